@@ -1,0 +1,113 @@
+"""The externally triggered mono sensor, through picamera2."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dermacube_probe.board import Board
+from dermacube_probe.drivers.platform import Platform
+from dermacube_probe.errors import ProbeFaultError
+from dermacube_probe.protocol.messages import Pixels
+
+STREAM_TIMEOUT_S = 60  # libcamera gives up after this long without a frame
+_FRAME_TIMEOUT_S = 0.5
+_UNTRIGGERED_WAIT_S = 0.1
+_RIGHT_SHIFT_BITS = {"R10": 0, "R16": 6}  # what a Pi 4 and a Pi 5 deliver for R10
+
+
+@dataclass(frozen=True)
+class Readout:
+    pixels: Pixels
+    sequence: int
+    timestamp_ns: int
+
+
+class Camera:
+    """Configured once, since reopening leaks buffers. Gain never changes; the light does."""
+
+    def __init__(self, platform: Platform, board: Board, folder: Path) -> None:
+        self._library, self._crop = platform.picamera2, board.crop
+        _lengthen_stream_timeout(platform.chip, folder)
+        size = (board.sensor.width, board.sensor.height)
+        try:
+            self._camera = camera = self._library.Picamera2()
+            camera.configure(
+                camera.create_still_configuration(
+                    main={"size": (320, 240), "format": "YUV420"},  # unused, but mandatory
+                    raw={"size": size, "format": "R10"},  # the default is compressed on a Pi 5
+                    sensor={"output_size": size, "bit_depth": 10},
+                    buffer_count=4,
+                    queue=False,  # or an old frame would answer the next request
+                    # Fixing both ends automatic exposure. A mono sensor has no AwbEnable.
+                    controls={"ExposureTime": 1000, "AnalogueGain": 1.0},
+                )
+            )
+        except (RuntimeError, IndexError) as error:
+            message = f"The camera does not start ({error}). Check its cable."
+            raise ProbeFaultError("camera", message) from error
+        raw = camera.camera_configuration()["raw"]
+        if raw["format"] not in _RIGHT_SHIFT_BITS or tuple(raw["size"]) != size:
+            camera.close()
+            raise ProbeFaultError(
+                "camera",
+                f"The camera gives {raw['format']} at {raw['size']}, not uncompressed mono at "
+                f"{size}. Fit the mono sensor that the board file describes.",
+            )
+        self._shift_bits = _RIGHT_SHIFT_BITS[raw["format"]]
+
+    def restart(self) -> None:
+        """Begin a fresh stream, and see that it waits for triggers."""
+        self._camera.cancel_all_and_flush()
+        self._camera.stop()
+        self._camera.start()
+        with suppress(self._library.TimeoutError):
+            self._camera.wait(self.ask(), timeout=_UNTRIGGERED_WAIT_S).release()
+            message = "The camera runs without a trigger. Boot with imx296.trigger_mode=1."
+            raise ProbeFaultError("camera", message)
+        self._camera.cancel_all_and_flush()  # a job that timed out would swallow the next frame
+
+    def ask(self) -> Any:
+        """Claim the next frame. Call before the trigger: a frame that no one asked for is dropped.
+
+        Not with `flush`, which judges frames by an exposure time that the trigger overrides.
+        """
+        return self._camera.capture_request(wait=False)
+
+    def collect(self, job: Any, step: int = 1) -> Readout:
+        """The frame, cropped, with every `step`th pixel. After a fault, `restart`."""
+        try:
+            request = self._camera.wait(job, timeout=_FRAME_TIMEOUT_S)
+        except self._library.TimeoutError:
+            message = "The camera sent no frame. Try again; if it recurs, have the probe serviced."
+            raise ProbeFaultError("camera", message) from None
+        try:
+            with self._library.MappedArray(request, "raw") as mapped:
+                # Bytes, with padding after each row. The shift also copies out of the buffer.
+                words = mapped.array.view("<u2")[self._crop.slices()][::step, ::step]
+                pixels = np.right_shift(words, self._shift_bits, dtype=np.uint16)
+            # The sensor's own count; `request.request.sequence` would hide dropped frames.
+            sequence = request.request.buffers[request.stream_map["raw"]].metadata.sequence
+            return Readout(pixels, sequence, request.get_metadata()["SensorTimestamp"])
+        finally:
+            request.release()
+
+    def close(self) -> None:
+        self._camera.cancel_all_and_flush()
+        self._camera.close()
+
+
+def _lengthen_stream_timeout(chip: str, folder: Path) -> None:
+    """By default the stream dies, silently, after a second without a trigger."""
+    settings = {
+        "version": 1.0,
+        "target": "pisp" if "bcm2712" in chip else "bcm2835",
+        "pipeline_handler": {"camera_timeout_value_ms": STREAM_TIMEOUT_S * 1000},
+    }
+    path = folder / "libcamera.yaml"
+    path.write_text(json.dumps(settings))  # afresh, as a missing file is only a warning
+    os.environ["LIBCAMERA_RPI_CONFIG_FILE"] = str(path.resolve())

@@ -1,0 +1,139 @@
+"""The LED circuit: reservoir, current sink, pulse timer and their monitors."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dermacube_probe.board import DARK_ADDRESS, Board
+from dermacube_probe.clock import Clock
+from dermacube_probe.drivers.lines import Lines
+from dermacube_probe.drivers.spi import Adc, Dac, Monitor, PulseWord
+from dermacube_probe.errors import ProbeFaultError
+from dermacube_probe.protocol.instrument import Band, Drive, Status
+
+_SETTLED_V = 0.08
+_SET_POINT_TOLERANCE_V = 0.04
+_CHARGE_TIMEOUT_S = 0.3
+_POLL_S = 0.0002
+_GATE_DELAY_US = 16
+_SAMPLES = 4
+
+
+@dataclass(frozen=True)
+class Flash:
+    """A pulse that has happened. It began between `fired_ns` and `fired_by_ns`."""
+
+    fired_ns: int
+    fired_by_ns: int
+    before_v: float
+    after_v: float
+    current_a: float
+    photodiode_v: float
+
+
+class Lights:
+    """Does as it is told. Limits are the guard's job; the timer, not Python, ends each pulse."""
+
+    def __init__(
+        self, board: Board, clock: Clock, lines: Lines, dac: Dac, adc: Adc, word: PulseWord
+    ) -> None:
+        self._board, self._clock, self._pins = board, clock, board.pins
+        self._lines, self._dac, self._adc, self._word = lines, dac, adc, word
+
+    def status(self) -> Status:
+        battery_v = self._volts(Monitor.BATTERY) * self._board.analogue.battery_v_per_adc_v
+        return Status(self._celsius(Monitor.TIP), self._celsius(Monitor.LED), battery_v)
+
+    def begin_charge(self, precharge_v: float) -> None:
+        """Start the reservoir on its way, and return: it can fill while a frame is read out."""
+        self._dac.set(Dac.PRECHARGE, precharge_v / self._board.analogue.precharge_v_per_dac_v)
+        self._lines.strobe(self._pins.kick)  # the dead-man timer stops the charger too
+        self._lines.write(self._pins.charge, high=True)
+        # The charger holds the set point against the bleed, so both can be left on together.
+        self._lines.write(self._pins.bleed, high=self._reservoir_v() > precharge_v + _SETTLED_V)
+
+    def prepare(self, band: Band | None, drive: Drive) -> None:
+        """Set up a pulse and see that the hardware has taken every setting."""
+        address = DARK_ADDRESS if band is None else self._board.bands.index(band)
+        self._word.load(address, drive.width_us)
+        current_dac_v = drive.current_a / self._board.analogue.current_a_per_dac_v
+        self._dac.set(Dac.CURRENT, current_dac_v)
+        # The DAC cannot be read back, so its output is looped to the ADC.
+        if abs(self._volts(Monitor.CURRENT_SET_POINT) - current_dac_v) > _SET_POINT_TOLERANCE_V:
+            message = "The LED current cannot be set. Have the probe serviced."
+            raise ProbeFaultError("set-point", message)
+        if band is not None:
+            self.begin_charge(drive.precharge_v)
+            self._await(
+                lambda: abs(self._reservoir_v() - drive.precharge_v) <= _SETTLED_V,
+                _CHARGE_TIMEOUT_S,
+                ProbeFaultError(
+                    "charger",
+                    f"The reservoir does not reach {drive.precharge_v:.1f} V. "
+                    "Charge the battery; if it recurs, have the probe serviced.",
+                ),
+            )
+
+    def flash(self, band: Band | None, drive: Drive) -> Flash:
+        """Fire the prepared pulse, which also triggers the camera. A dark one stays disarmed."""
+        lines, pins, lit = self._lines, self._pins, band is not None
+        if lit:  # off, so that the droop measures the reservoir alone
+            lines.write(pins.bleed, high=False)
+            lines.write(pins.charge, high=False)
+        lines.strobe(pins.hold_reset)
+        before_v, zero_v = self._reservoir_v(_SAMPLES), self._volts(Monitor.PHOTODIODE, _SAMPLES)
+        try:
+            lines.write(pins.arm, high=lit)
+            lines.strobe(pins.kick)
+            if lit and not lines.is_high(pins.fault):
+                message = "The probe's thermal cut-out has tripped. Let it cool down."
+                raise ProbeFaultError("overheating", message)
+            fired_ns = self._clock.monotonic_ns()
+            lines.strobe(pins.fire)
+            fired_by_ns = self._clock.monotonic_ns()
+            self._clock.sleep((drive.width_us + _GATE_DELAY_US) * 1e-6)
+            stuck = ProbeFaultError("timer", "The pulse timer is stuck. Have the probe serviced.")
+            self._await(lambda: not lines.is_high(pins.busy), 0.005, stuck, kick=False)
+        finally:
+            lines.write(pins.arm, high=False)
+        return Flash(
+            fired_ns,
+            fired_by_ns,
+            before_v,
+            after_v=self._reservoir_v(_SAMPLES),
+            current_a=self._volts(Monitor.CURRENT, 2) * self._board.analogue.current_a_per_adc_v,
+            photodiode_v=self._volts(Monitor.PHOTODIODE, _SAMPLES) - zero_v,
+        )
+
+    def off(self) -> None:
+        """Needs no SPI, so that it works when SPI is what failed."""
+        self._lines.lower_all()
+
+    def _await(
+        self, done: Callable[[], bool], timeout_s: float, fault: Exception, *, kick: bool = True
+    ) -> None:
+        deadline_ns = self._clock.monotonic_ns() + timeout_s * 1e9
+        while True:
+            # Read the clock first: being descheduled must not pass for a hardware fault.
+            late = self._clock.monotonic_ns() > deadline_ns
+            if done():
+                return
+            if late:
+                raise fault
+            if kick:
+                self._lines.strobe(self._pins.kick)
+            self._clock.sleep(_POLL_S)
+
+    def _volts(self, channel: Monitor, samples: int = 1) -> float:
+        return self._adc.fraction(channel, samples) * self._board.analogue.adc_reference_v
+
+    def _reservoir_v(self, samples: int = 1) -> float:
+        return self._volts(Monitor.CAPACITOR, samples) * self._board.analogue.capacitor_v_per_adc_v
+
+    def _celsius(self, channel: Monitor) -> float:
+        fraction = self._adc.fraction(channel, 2)
+        if not 0.03 < fraction < 0.9:  # an open thermistor would otherwise read as safely cold
+            message = "A temperature sensor is open or shorted. Have the probe serviced."
+            raise ProbeFaultError("thermistor", message)
+        log_ratio = math.log(fraction / (1 - fraction))
+        return 1 / (1 / 298.15 + log_ratio / self._board.analogue.thermistor_beta_k) - 273.15

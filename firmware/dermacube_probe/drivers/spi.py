@@ -1,0 +1,74 @@
+"""The three SPI devices: set points, monitors and the pulse word."""
+
+from enum import IntEnum
+from typing import Any
+
+from dermacube_probe.board import DAC_FULL_SCALE_V
+from dermacube_probe.errors import ProbeFaultError
+
+
+class Device:
+    def __init__(self, spidev: Any, address: tuple[int, int], speed_hz: int) -> None:
+        self._spi = spidev.SpiDev()
+        try:
+            self._spi.open(*address)
+        except OSError as error:
+            message = f"SPI device {address} cannot be opened ({error}). Check the boot settings."
+            raise ProbeFaultError("spi", message) from error
+        self._spi.max_speed_hz = speed_hz  # only after opening; it starts at 125 MHz
+        self._spi.mode = 0
+
+    def exchange(self, command: bytes) -> bytes:
+        """Bytes, because spidev overwrites a list with the reply, and truncates large values."""
+        try:
+            return bytes(self._spi.xfer2(list(command)))
+        except OSError as error:
+            message = f"An SPI transfer failed ({error}). If it recurs, have the probe serviced."
+            raise ProbeFaultError("spi", message) from error
+
+    def close(self) -> None:
+        self._spi.close()
+
+
+class Dac(Device):
+    """MCP4822, at a gain of one."""
+
+    PRECHARGE, CURRENT = 0x3000, 0xB000
+
+    def set(self, channel: int, level_v: float) -> None:
+        if not 0 <= level_v <= DAC_FULL_SCALE_V:  # the excess would spill into the control bits
+            raise ProbeFaultError("limit", f"The DAC cannot give {level_v} V.")
+        code = int(level_v / DAC_FULL_SCALE_V * 0xFFF + 1e-6)  # down: never past a limit
+        self.exchange((channel | code).to_bytes(2, "big"))
+
+
+class Monitor(IntEnum):
+    CAPACITOR = 0
+    CURRENT = 1
+    PHOTODIODE = 2
+    TIP = 3
+    BATTERY = 4
+    LED = 5
+    PRECHARGE_SET_POINT = 6
+    CURRENT_SET_POINT = 7
+
+
+class Adc(Device):
+    """MCP3208."""
+
+    def fraction(self, channel: Monitor, samples: int = 1) -> float:
+        """Of the reference voltage. Each conversion needs a chip-select of its own."""
+        command = bytes([0x06 + (channel >> 2), (channel & 3) << 6, 0])
+        codes = (int.from_bytes(self.exchange(command), "big") & 0xFFF for _ in range(samples))
+        return sum(codes) / samples / 4096
+
+
+class PulseWord(Device):
+    """Three shift registers that hold the band and the width for the hardware timer."""
+
+    def load(self, address: int, width_us: int) -> None:
+        word = bytes([address]) + width_us.to_bytes(2, "big")
+        self.exchange(word)
+        if self.exchange(word) != word:  # the second copy pushes out the first
+            message = "The pulse timer did not take its setting. Have the probe serviced."
+            raise ProbeFaultError("spi", message)

@@ -1,0 +1,116 @@
+"""Choosing a band's drive from small previews."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dermacube_probe.board import Board
+from dermacube_probe.protocol.instrument import Band, Drive
+from dermacube_probe.protocol.messages import Pixels
+
+PREVIEW_STEP = 8
+_PREVIEW_LEVEL = 0.4
+_PREVIEW_WIDTH_US = 3000
+_PREVIEWS = 3
+
+# Levels are fractions of the sensor's range.
+_SKIN_PERCENTILE, _SKIN_LEVEL = 80, 0.77  # a large lesion covers over half the field
+_PEAK_PERCENTILE, _PEAK_LEVEL = 99.9, 0.96
+_TEXTURE = 1.12  # how far the skin's finest detail can outshine its neighbours
+_LOWEST_SKIN_LEVEL = 0.35  # glints may not darken the picture further than this
+
+_STEADY_WIDTH_US = 500  # below this the LEDs' rise time matters, so the current gives way
+_SPARE_V = 0.4
+_WEAKEST_CAPACITOR = 0.8
+
+
+@dataclass(frozen=True)
+class Metering:
+    """What one preview says of the scene in its band."""
+
+    charge_a_s: float
+    skin_level: float
+    peak_level: float
+
+    @property
+    def is_usable(self) -> bool:
+        return 0.08 < self.skin_level < 0.7
+
+    def charge_for(self, skin_level: float) -> float:
+        if self.skin_level > 0.98:  # clipped, by who knows how much
+            return self.charge_a_s / 4
+        return self.charge_a_s * skin_level / self.skin_level
+
+    @property
+    def next_preview_a_s(self) -> float:
+        return self.charge_for(_PREVIEW_LEVEL)
+
+    @property
+    def best_a_s(self) -> float:
+        unclipped = _PEAK_LEVEL * self.skin_level / self.peak_level
+        return self.charge_for(max(min(_SKIN_LEVEL, unclipped), _LOWEST_SKIN_LEVEL))
+
+
+def meter(board: Board, drive: Drive, preview: Pixels) -> Metering:
+    optics = board.optics
+    counts = preview[optics.field.slices(PREVIEW_STEP)].astype(np.float32) - optics.black_level
+    levels = np.maximum(counts, 0.5) / optics.range_counts
+    skin, peak = np.percentile(levels, (_SKIN_PERCENTILE, _PEAK_PERCENTILE))
+    # A bubble's rim or a glint is thinner than two samples each way, and is left to clip.
+    pairs = np.minimum(levels[1:], levels[:-1])
+    broad_peak = np.percentile(np.minimum(pairs[:, 1:], pairs[:, :-1]), _PEAK_PERCENTILE)
+    return Metering(drive.charge_a_s, float(skin), float(min(peak, _TEXTURE * broad_peak)))
+
+
+def preview_drive(board: Board, band: Band, charge_a_s: float | None = None) -> Drive:
+    """By default, one that suits light skin."""
+    charge_a_s = charge_a_s or band.white_a_s * _PREVIEW_LEVEL / 0.35
+    return drive_for(board, band, min(charge_a_s, band.max_current_a * _PREVIEW_WIDTH_US * 1e-6))
+
+
+def drive_for(board: Board, band: Band, charge_a_s: float) -> Drive:
+    """The shortest steady pulse that passes this charge, or the most that the limits allow.
+
+    The voltage is the least that keeps the sink in regulation to the end of the pulse; any more
+    would only heat it.
+    """
+    limits, analogue = board.limits, board.analogue
+    floor_v = band.forward_v + analogue.sink_headroom_v + _SPARE_V
+    capacitance_f = analogue.capacitance_f * _WEAKEST_CAPACITOR
+    charge_a_s = min(
+        charge_a_s,
+        band.max_current_a * limits.max_width_us * 1e-6,
+        (limits.max_precharge_v - floor_v) * capacitance_f,
+        0.99 * limits.max_pulse_dose_j_m2 / band.dose_j_m2_per_a_s,
+    )
+    width_us = max(round(charge_a_s / band.max_current_a * 1e6), _STEADY_WIDTH_US)
+    width_us = min(max(width_us, limits.min_width_us), limits.max_width_us)
+    return Drive(
+        precharge_v=min(round(floor_v + charge_a_s / capacitance_f, 2), limits.max_precharge_v),
+        current_a=min(max(round(charge_a_s / width_us * 1e6, 4), 0.02), band.max_current_a),
+        width_us=width_us,
+    )
+
+
+def choose_drives(
+    board: Board, look: Callable[[Band, Drive], Pixels]
+) -> tuple[tuple[Drive, ...], tuple[int, ...]]:
+    """Each band's drive, and the wavelengths at which a limit gave less than was wanted.
+
+    Skin changes slowly with wavelength, so each band's preview starts from the last one's result,
+    and one is nearly always enough.
+    """
+    drives, limited_nm, whites = [], [], None
+    for band in board.bands:
+        drive = preview_drive(board, band, whites and whites * band.white_a_s)
+        for _ in range(_PREVIEWS):
+            metering = meter(board, drive, look(band, drive))
+            tried, drive = drive, preview_drive(board, band, metering.next_preview_a_s)
+            if metering.is_usable or drive == tried:
+                break
+        whites = 0.8 * metering.next_preview_a_s / band.white_a_s
+        drives.append(drive_for(board, band, metering.best_a_s))
+        if drives[-1].charge_a_s < 0.98 * metering.best_a_s:
+            limited_nm.append(band.wavelength_nm)
+    return tuple(drives), tuple(limited_nm)

@@ -1,0 +1,1 @@
+"""What probe and host say to each other. The host imports nothing else of the firmware."""

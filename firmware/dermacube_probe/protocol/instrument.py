@@ -1,0 +1,135 @@
+"""The instrument and its readings, as they travel on the wire and rest in stored captures."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+Positive = Annotated[float, Meta(gt=0, lt=1e9)]
+Index = Annotated[int, Meta(ge=0, le=8192)]
+Extent = Annotated[int, Meta(ge=1, le=8192)]
+
+
+class Record(Struct, frozen=True, forbid_unknown_fields=True):
+    """Immutable, and strict: a mistyped key is an error, never a default."""
+
+
+class Box(Record, frozen=True):
+    """A rectangle of pixels."""
+
+    x: Index
+    y: Index
+    width: Extent
+    height: Extent
+
+    def slices(self, step: int = 1) -> tuple[slice, slice]:
+        """Its rows and columns in an image that keeps every `step`th pixel."""
+        return (
+            slice(-(-self.y // step), -(-(self.y + self.height) // step)),
+            slice(-(-self.x // step), -(-(self.x + self.width) // step)),
+        )
+
+    def fits(self, width: int, height: int) -> bool:
+        return self.x + self.width <= width and self.y + self.height <= height
+
+
+class Patch(Box, frozen=True):
+    """One grey of the reference strip, which lies on the window beside the skin."""
+
+    reflectance: Annotated[float, Meta(gt=0, le=1)]
+
+
+class Band(Record, frozen=True):
+    wavelength_nm: Annotated[int, Meta(ge=380, le=1100)]
+    fwhm_nm: Positive
+    forward_v: Positive  # of the LED string, at the band's greatest current
+    max_current_a: Positive
+    white_a_s: Positive  # the charge with which a perfect white fills the sensor's range
+    photodiode_v_per_a_s: Positive
+    dose_j_m2_per_a_s: Positive  # at the window, for the brightest and coldest LEDs to be met
+
+
+class Optics(Record, frozen=True):
+    """What a frame shows."""
+
+    width: Extent
+    height: Extent
+    mm_per_px: Positive
+    black_level: Index
+    white_level: Index
+    field: Box  # where the skin is
+    strip: tuple[Patch, ...]
+
+    def __post_init__(self) -> None:
+        if not all(box.fits(self.width, self.height) for box in (self.field, *self.strip)):
+            raise ValueError("the field and the strip's patches must lie inside the frame")
+        if self.black_level >= self.white_level:
+            raise ValueError("black_level must be below white_level")
+        if len(self.strip) < 2:
+            raise ValueError("the strip needs two patches or more")
+
+    @property
+    def range_counts(self) -> int:
+        return self.white_level - self.black_level
+
+
+class Instrument(Record, frozen=True):
+    serial: str
+    firmware: str
+    simulated: bool
+    optics: Optics
+    bands: tuple[Band, ...]
+    capacitance_f: Positive
+
+    @property
+    def wavelengths_nm(self) -> tuple[int, ...]:
+        return tuple(band.wavelength_nm for band in self.bands)
+
+
+class Drive(Record, frozen=True):
+    """The three settings of a pulse."""
+
+    precharge_v: float
+    current_a: float
+    width_us: int
+
+    @property
+    def charge_a_s(self) -> float:
+        return self.current_a * self.width_us * 1e-6
+
+
+class Exposure(Record, frozen=True):
+    """A pulse as it was asked for and as it went, with the proof that a frame is its own."""
+
+    wavelength_nm: int | None  # None for a dark frame
+    drive: Drive
+    sequence: int
+    fired_ns: int
+    timestamp_ns: int  # the sensor's: the start of readout
+    before_v: float  # the reservoir, either side of the pulse
+    after_v: float
+    current_a: float
+    photodiode_v: float
+
+
+class Status(Record, frozen=True):
+    tip_c: float
+    led_c: float
+    battery_v: float
+
+
+class ScanRecord(Record, frozen=True):
+    """All that the probe knows of a capture, its pixels aside."""
+
+    capture_id: Annotated[str, Meta(pattern="^[0-9a-f]{32}$")]
+    token: str  # the host's own, untouched
+    calibration_id: str | None
+    exposures: tuple[Exposure, ...]  # the dark frame, then the bands
+    limited_nm: tuple[int, ...]  # the bands in which the drive limits held the exposure back
+    status: Status
+    previews_s: float
+    sequence_s: float
+    press_s: float  # from the press or the request to the last frame
+
+    @property
+    def pulses_s(self) -> float:
+        return sum(exposure.drive.width_us for exposure in self.exposures[1:]) * 1e-6

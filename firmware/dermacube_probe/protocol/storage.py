@@ -1,0 +1,68 @@
+"""Keys and other small files that must survive a power cut, at either end of the link."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import zmq
+from zmq.utils import z85
+
+
+@contextmanager
+def durable(path: Path, *, replace: bool) -> Iterator[Path]:
+    """Give a file to fill, which then appears at `path`: whole, synced, and the owner's alone.
+
+    Raises FileExistsError if `path` is taken and `replace` is false.
+    """
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".partial")
+    partial = Path(name)
+    try:
+        yield partial
+        os.fsync(handle)
+        if not replace and os.path.lexists(path):
+            raise FileExistsError(path)
+    except BaseException:
+        partial.unlink()
+        raise
+    finally:
+        os.close(handle)
+    partial.replace(path)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def write_durably(path: Path, data: bytes, *, replace: bool = True) -> None:
+    with durable(path, replace=replace) as partial:
+        partial.write_bytes(data)
+
+
+def own_keys(path: Path) -> tuple[bytes, bytes]:
+    """This end's public and secret key, made on first use."""
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as fresh:
+            fresh.write(zmq.curve_keypair()[1])
+            os.fsync(fresh.fileno())
+            with suppress(FileExistsError):  # of two first uses at once, one wins for both
+                os.link(fresh.name, path)
+    secret = path.read_bytes()
+    return zmq.curve_public(secret), secret
+
+
+def key_to_text(key: bytes) -> str:
+    """Hexadecimal, since ZeroMQ's own spelling is full of characters that a shell acts on."""
+    return bytes(z85.decode(key)).hex()
+
+
+def key_from_text(text: str) -> bytes:
+    with suppress(ValueError):
+        if len(raw := bytes.fromhex(text)) == 32:
+            return bytes(z85.encode(raw))
+    raise ValueError(f"{text!r} is not a key: a key is 64 hexadecimal digits.")

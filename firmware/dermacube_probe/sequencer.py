@@ -1,0 +1,186 @@
+"""Pulses and their frames: one, a preview's few, or a whole capture."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from dermacube_probe import exposure
+from dermacube_probe.board import Board
+from dermacube_probe.clock import Clock
+from dermacube_probe.drivers.camera import STREAM_TIMEOUT_S, Readout
+from dermacube_probe.drivers.hardware import Hardware
+from dermacube_probe.drivers.lights import Flash
+from dermacube_probe.errors import ProbeFaultError
+from dermacube_probe.protocol.instrument import Band, Drive, Exposure, ScanRecord, Status
+from dermacube_probe.protocol.messages import Frame, Pixels
+from dermacube_probe.safety import Guard
+
+_READOUT_STARTS_WITHIN_NS = 2_000_000  # of the pulse's end; the next frame is 16 ms later
+_KEEP_ALIVE_NS = 5 * 10**9
+_DARK_PHOTODIODE_V = 0.02
+_PLAUSIBLE_LIGHT = (0.15, 2.5)  # of what the band's drive should give
+_COLOUR_PREVIEW_NM = (470, 550, 600)
+# Shares of the light allowance: previews stop at the first, so a capture need never wait for them.
+_PREVIEW_SHARE, _SCAN_STARTS_BELOW_SHARE = 0.4, 0.5
+
+
+class Sequencer:
+    """Owns the hardware. Each public method leaves the lights off, however it ends."""
+
+    def __init__(self, board: Board, hardware: Hardware, clock: Clock) -> None:
+        self._board, self._clock = board, clock
+        self._lights, self._camera = hardware.lights, hardware.camera
+        self._guard = Guard(board.limits, clock)
+        self._latest: Readout | None = None  # None until the stream is known to be in step
+        self._preview_drives = {
+            band: exposure.preview_drive(board, band)
+            for wanted_nm in _COLOUR_PREVIEW_NM
+            for band in [min(board.bands, key=lambda b: abs(b.wavelength_nm - wanted_nm))]
+        }
+
+    def status(self) -> Status:
+        return self._lights.status()
+
+    def keep_alive(self) -> None:
+        """Call while idle: a dark frame every few seconds keeps libcamera streaming."""
+        if self._idle_ns() > _KEEP_ALIVE_NS:
+            self.fire(None, self._dark(self._board.limits.min_width_us))
+
+    def fire(self, wavelength_nm: int | None, drive: Drive) -> Frame:
+        """One pulse set by hand. Too little light is no fault here: the telemetry shows it."""
+        band = None if wavelength_nm is None else self._board.band(wavelength_nm)
+        with self._streaming():
+            return Frame.of(*self._expose(band, drive))
+
+    def preview(self) -> tuple[Frame, ...]:
+        """Small blue, green and red frames; each call sets the exposure of the next."""
+        if self._guard.used() > _PREVIEW_SHARE:
+            raise ProbeFaultError(
+                "allowance", "The preview pauses to keep the light within limits."
+            )
+        frames = []
+        with self._streaming():
+            for band, drive in self._preview_drives.items():
+                pulse, pixels = self._expose(band, drive, step=exposure.PREVIEW_STEP)
+                frames.append(Frame.of(pulse, pixels))
+                wanted_a_s = exposure.meter(self._board, drive, pixels).next_preview_a_s
+                self._preview_drives[band] = exposure.preview_drive(self._board, band, wanted_a_s)
+        return tuple(frames)
+
+    def scan(
+        self,
+        emit: Callable[[Frame], None],
+        *,
+        capture_id: str,
+        token: str = "",
+        calibration_id: str | None = None,
+        drives: tuple[Drive, ...] | None = None,
+    ) -> ScanRecord:
+        """A dark frame and every band, each given to `emit` as soon as it is proved."""
+        bands, pressed_ns = self._board.bands, self._clock.monotonic_ns()
+        if drives is not None:
+            if len(drives) != len(bands):
+                raise ProbeFaultError("limit", f"Give one drive for each of {len(bands)} bands.")
+            for band, drive in zip(bands, drives, strict=True):
+                self._guard.check(band, drive)
+        self._guard.rest_until(_SCAN_STARTS_BELOW_SHARE)
+        with self._streaming():
+            previews_ns, limited_nm = self._clock.monotonic_ns(), ()
+            if drives is None:
+                drives, limited_nm = exposure.choose_drives(self._board, self._look)
+            started_ns, pulses = self._clock.monotonic_ns(), []
+            # As long as the longest pulse, so that no band's dark signal is extrapolated.
+            dark = self._dark(max(drive.width_us for drive in drives))
+            for band, drive, following in zip(
+                (None, *bands), (dark, *drives), (*drives, None), strict=True
+            ):
+                pulse, pixels = self._expose(band, drive, following)
+                _prove_light(band, pulse)
+                pulses.append(pulse)
+                emit(Frame.of(pulse, pixels))
+            ended_ns = self._clock.monotonic_ns()
+        return ScanRecord(
+            capture_id,
+            token,
+            calibration_id,
+            tuple(pulses),
+            limited_nm,
+            self.status(),
+            previews_s=(started_ns - previews_ns) * 1e-9,
+            sequence_s=(ended_ns - started_ns) * 1e-9,
+            press_s=(ended_ns - pressed_ns) * 1e-9,
+        )
+
+    def _look(self, band: Band, drive: Drive) -> Pixels:
+        pulse, pixels = self._expose(band, drive, step=exposure.PREVIEW_STEP)
+        _prove_light(band, pulse)
+        return pixels
+
+    @contextmanager
+    def _streaming(self) -> Iterator[None]:
+        try:
+            if self._idle_ns() > (STREAM_TIMEOUT_S - 1) * 1e9:
+                self._latest = None
+                self._camera.restart()
+                priming = self._dark(self._board.limits.min_width_us)
+                self._expose(None, priming, step=exposure.PREVIEW_STEP)  # the first is unreliable
+            yield
+        finally:
+            self._lights.off()
+
+    def _expose(
+        self, band: Band | None, drive: Drive, following: Drive | None = None, step: int = 1
+    ) -> tuple[Exposure, Pixels]:
+        self._guard.admit(band, drive, self.status())
+        self._lights.prepare(band, drive)
+        previous, self._latest = self._latest, None  # any fault from here on restarts the stream
+        job = self._camera.ask()
+        flash = self._lights.flash(band, drive)
+        if band or following:  # the reservoir refills while the sensor is read out
+            self._lights.begin_charge((following or drive).precharge_v)
+        readout = self._camera.collect(job, step)
+        _prove_frame(readout, previous, flash, drive)
+        self._latest = readout
+        pulse = Exposure(
+            wavelength_nm=band.wavelength_nm if band else None,
+            drive=drive,
+            sequence=readout.sequence,
+            fired_ns=flash.fired_ns,
+            timestamp_ns=readout.timestamp_ns,
+            before_v=flash.before_v,
+            after_v=flash.after_v,
+            current_a=flash.current_a,
+            photodiode_v=flash.photodiode_v,
+        )
+        return pulse, readout.pixels
+
+    def _idle_ns(self) -> float:
+        if self._latest is None:
+            return float("inf")
+        return self._clock.monotonic_ns() - self._latest.timestamp_ns
+
+    @staticmethod
+    def _dark(width_us: int) -> Drive:
+        return Drive(precharge_v=0.0, current_a=0.0, width_us=width_us)
+
+
+def _prove_frame(readout: Readout, previous: Readout | None, flash: Flash, drive: Drive) -> None:
+    started_ns = readout.timestamp_ns - drive.width_us * 1000  # the stamp follows the exposure
+    in_time = flash.fired_ns <= started_ns <= flash.fired_by_ns + _READOUT_STARTS_WITHIN_NS
+    in_order = previous is None or readout.sequence == previous.sequence + 1
+    if not (in_time and in_order):
+        raise ProbeFaultError("frame-mismatch", "A frame did not belong to its pulse. Try again.")
+
+
+def _prove_light(band: Band | None, pulse: Exposure) -> None:
+    if band is None:
+        if pulse.photodiode_v > _DARK_PHOTODIODE_V:
+            message = "An LED was lit during the dark frame. Have the probe serviced."
+            raise ProbeFaultError("stray-light", message)
+        return
+    light = pulse.photodiode_v / max(band.photodiode_v_per_a_s * pulse.drive.charge_a_s, 1e-9)
+    if not _PLAUSIBLE_LIGHT[0] <= light <= _PLAUSIBLE_LIGHT[1]:
+        raise ProbeFaultError(
+            "dead-led" if light < 1 else "stray-light",
+            f"The {band.wavelength_nm} nm band gave {max(light, 0):.0%} of the expected light. "
+            "Have the probe serviced.",
+        )

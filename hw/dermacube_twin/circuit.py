@@ -1,0 +1,176 @@
+"""The LED board, as its pins and SPI devices see it.
+
+The wiring here is the schematic's, not the board file's, so that a wrong board file fails.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from dermacube_twin.clock import TwinClock
+from dermacube_twin.unit import Unit
+
+
+class Pin(IntEnum):
+    BUTTON = 5
+    BUSY = 16
+    FAULT = 17
+    CHARGE = 22
+    FIRE = 23
+    ARM = 24
+    KICK = 25
+    BLEED = 26
+    HOLD_RESET = 27
+
+
+DAC, ADC, PULSE_WORD = (0, 0), (0, 1), (1, 0)
+_TOP_SPEED_HZ = {DAC: 20e6, ADC: 1e6, PULSE_WORD: 10e6}
+_CHARGER_A, _BLEED_OHM, _SINK_HEADROOM_V = 0.35, 15.0, 0.4
+_DEAD_MAN_S, _LIMITER_S, _GATE_DELAY_S, _RISE_S = 0.1, 0.012, 16e-6, 2e-6
+_CUT_OUT_C = 43.0
+_PRESS_S, _BOUNCE_S = 0.3, 0.012
+COUPLING = 0.25 * 0.42  # the light guide, and the polariser
+LIT_AREA_M2 = math.pi * 0.015**2
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """What a FIRE edge did: the shutter opened, and perhaps a band was lit."""
+
+    start_s: float
+    shutter_s: float  # how long XTR was low
+    band: int | None
+    lit_s: float
+    current_a: float
+    radiant_j: float
+
+    @property
+    def dose_j_m2(self) -> float:
+        return self.radiant_j * COUPLING / LIT_AREA_M2
+
+
+class Circuit:
+    def __init__(self, unit: Unit, clock: TwinClock, trigger: Callable[[Pulse], None]) -> None:
+        self._unit, self._clock, self._trigger = unit, clock, trigger
+        self._rng = unit.rng("circuit")
+        self.levels = dict.fromkeys(range(28), False)
+        self.pulses: deque[Pulse] = deque(maxlen=10_000)
+        self.stuck_monitors: dict[int, int] = {}  # ADC channel: the code that it always gives
+        self.press_button = False  # set from any thread
+        self._dac_v = [0.0, 0.0]
+        self._word = bytes(self._rng.bytes(3))
+        self._reservoir_v = self._held_a = self._photodiode_v = 0.0
+        self._updated_s = clock.now_s
+        self._kicked_s = self._busy_until_s = self._pressed_s = -math.inf
+
+    def drive(self, pin: int, high: bool) -> None:
+        self._catch_up()
+        rose, self.levels[pin] = high and not self.levels[pin], high
+        if rose and pin == Pin.KICK:
+            self._kicked_s = self._clock.now_s
+        elif rose and pin == Pin.HOLD_RESET:
+            self._held_a = self._photodiode_v = 0.0
+        elif rose and pin == Pin.FIRE and self._clock.now_s >= self._busy_until_s:
+            self._fire()
+
+    def sense(self, pin: int, pulled_up: bool) -> bool:
+        now_s = self._clock.now_s
+        if pin == Pin.BUSY:
+            return now_s < self._busy_until_s
+        if pin == Pin.FAULT:
+            return self._unit.tip_c < _CUT_OUT_C
+        if pin == Pin.BUTTON:
+            if self.press_button:
+                self.press_button, self._pressed_s = False, now_s
+            since_s = now_s - self._pressed_s
+            if 0 < since_s < _BOUNCE_S or 0 < since_s - _PRESS_S < _BOUNCE_S:
+                return pulled_up and bool(self._rng.integers(2))
+            return pulled_up and since_s > _PRESS_S
+        return pulled_up
+
+    def transfer(self, device: tuple[int, int], data: bytes, speed_hz: float) -> bytes:
+        """One period of chip-select."""
+        self._catch_up()
+        if speed_hz > _TOP_SPEED_HZ[device]:
+            data = self._rng.bytes(len(data))
+        if device == PULSE_WORD:
+            shifted = self._word + data
+            self._word = shifted[-3:]
+            return shifted[: len(data)]
+        command = int.from_bytes(data, "big")
+        if device == DAC and len(data) == 2:
+            gain, active = (1 if command & 0x2000 else 2), bool(command & 0x1000)
+            self._dac_v[command >> 15] = min((command & 0xFFF) * 0.0005 * gain, 3.3) * active
+        elif device == ADC and len(data) >= 3 and data[0] >> 1 == 0b11:
+            code = self._convert((data[0] & 1) << 2 | data[1] >> 6)
+            # Until the null bit the output floats.
+            return (0xFFE000 | code).to_bytes(3, "big") + bytes(len(data) - 3)
+        return bytes(len(data))
+
+    def _convert(self, channel: int) -> int:
+        unit = self._unit
+        level_v = (
+            self._reservoir_v / 4,
+            self._held_a * 5,
+            self._photodiode_v + 0.012,  # the integrator's offset
+            _thermistor_v(unit.tip_c),
+            unit.battery_v / 2,
+            _thermistor_v(unit.led_c),
+            *self._dac_v,
+        )[channel]
+        code = round(level_v * unit.adc_gain / 3.3 * 4096 + self._rng.normal(0, 0.7))
+        return self.stuck_monitors.get(channel, min(max(code, 0), 4095))
+
+    def _catch_up(self) -> None:
+        """Bring the reservoir to the present. Neither charger nor bleed acts during a pulse."""
+        start_s, now_s = max(self._updated_s, self._busy_until_s), self._clock.now_s
+        self._updated_s = now_s
+        if now_s <= start_s:
+            return
+        capacitance_f, set_v = self._unit.capacitance_f, self._dac_v[0] * 5
+        alive_s = min(now_s, self._kicked_s + _DEAD_MAN_S) - start_s
+        charging_s = max(alive_s, 0) * self.levels[Pin.CHARGE]
+        leak_ohm = _BLEED_OHM if self.levels[Pin.BLEED] else 47e3
+        if self._reservoir_v > set_v:
+            bled_v = self._reservoir_v * math.exp(-charging_s / leak_ohm / capacitance_f)
+            self._reservoir_v = max(bled_v, set_v)
+        else:
+            charged_v = self._reservoir_v + _CHARGER_A * charging_s / capacitance_f
+            self._reservoir_v = min(charged_v, set_v)
+        self._reservoir_v *= math.exp(-(now_s - start_s - charging_s) / leak_ohm / capacitance_f)
+
+    def _fire(self) -> None:
+        unit, now_s = self._unit, self._clock.now_s
+        address, width_s = self._word[0] & 15, int.from_bytes(self._word[1:], "big") * 1e-6
+        self._busy_until_s = now_s + width_s + _GATE_DELAY_S
+        permitted_s = min(_LIMITER_S, self._kicked_s + _DEAD_MAN_S - now_s)
+        permit = self.levels[Pin.ARM] and permitted_s > 0 and unit.tip_c < _CUT_OUT_C
+        band = address if permit and address < len(unit.leds) else None
+        lit_s = current_a = radiant_j = 0.0
+        if band is not None and not unit.fault("dead-led", band):
+            lit_s = min(width_s, permitted_s)
+            current_a, radiant_j = self._discharge(band, lit_s)
+        self.pulses.append(Pulse(now_s, width_s + _GATE_DELAY_S, band, lit_s, current_a, radiant_j))
+        self._trigger(self.pulses[-1])
+
+    def _discharge(self, band: int, lit_s: float) -> tuple[float, float]:
+        """The first current, and the light. The sink holds its current while it has headroom."""
+        unit, led, steps = self._unit, self._unit.leds[band], 16
+        set_a, currents_a = self._dac_v[1] * 0.25 * unit.current_gain, []
+        knee_v = led.knee_v - 0.004 * (unit.led_c - 25)
+        for _ in range(steps):
+            spare_v = max(self._reservoir_v - knee_v, 0)
+            currents_a.append(min(set_a, spare_v / (led.resistance_ohm + _SINK_HEADROOM_V / 0.5)))
+            self._reservoir_v -= min(currents_a[-1] * lit_s / steps / unit.capacitance_f, spare_v)
+        mean_w = sum(led.power_w(current_a, unit.led_c) for current_a in currents_a) / steps
+        radiant_j = mean_w * max(lit_s - _RISE_S, 0) * 0.65 ** unit.fault("dim-led", band)
+        self._held_a = currents_a[-1]
+        self._photodiode_v += radiant_j * led.photodiode_v_per_j
+        return currents_a[0], radiant_j
+
+
+def _thermistor_v(celsius: float) -> float:
+    relative_ohm = math.exp(3435 * (1 / (celsius + 273.15) - 1 / 298.15))
+    return 3.3 * relative_ohm / (1 + relative_ohm)

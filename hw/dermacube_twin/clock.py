@@ -1,0 +1,33 @@
+"""The twin's time: its own waits, plus the firmware's running time if that is to count."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+class TwinClock:
+    """A sleep passes at once. With no `running_ns`, nothing else takes any time at all."""
+
+    def __init__(self, running_ns: Callable[[], int] = lambda: 0) -> None:
+        self._running_ns = running_ns
+        self._offset_ns = 10**12 - running_ns()
+        self._held_ns: int | None = None
+
+    def monotonic_ns(self) -> int:
+        return self._offset_ns + (self._running_ns() if self._held_ns is None else self._held_ns)
+
+    def sleep(self, seconds: float, /) -> None:
+        self._offset_ns += max(round(seconds * 1e9), 0)
+
+    @property
+    def now_s(self) -> float:
+        return self.monotonic_ns() * 1e-9
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Stop time while the twin works out what real hardware does for nothing."""
+        self._held_ns = self._running_ns()
+        try:
+            yield
+        finally:
+            self._offset_ns -= self._running_ns() - self._held_ns
+            self._held_ns = None

@@ -1,0 +1,47 @@
+"""What can be wrong. A strength of 1 is the mildest form that must be caught."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias
+
+Faults: TypeAlias = Mapping[str, float]
+
+SCENE_FAULTS = (
+    "hair",
+    "bubbles",
+    "motion",
+    "off-centre",
+    "tiny-lesion",
+    "ambient-light",
+    "no-contact",
+    "too-bright",
+    "too-dark",
+)
+UNIT_FAULTS = (
+    "dead-led",
+    "dim-led",
+    "misaimed-led",
+    "dirty-window",
+    "defocus",
+    "weak-capacitor",
+    "hot-pixels",
+    "overheating",
+    "low-battery",
+)
+DEFAULT_STRENGTH, MAX_STRENGTH = 1.5, 5
+
+
+def parse_faults(texts: Iterable[str]) -> Faults:
+    """Each text is a name, or NAME:STRENGTH."""
+    faults = {}
+    for text in texts:
+        name, _, strength = text.partition(":")
+        if name not in SCENE_FAULTS + UNIT_FAULTS:
+            known = ", ".join(SCENE_FAULTS + UNIT_FAULTS)
+            raise ValueError(f"There is no fault named {name!r}. Use one of {known}.")
+        try:
+            faults[name] = float(strength or DEFAULT_STRENGTH)
+        except ValueError:
+            faults[name] = 0
+        if not 0 < faults[name] <= MAX_STRENGTH:
+            raise ValueError(f"In {text!r}, give a strength above 0 and up to {MAX_STRENGTH}.")
+    return faults

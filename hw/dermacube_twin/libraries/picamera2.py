@@ -1,0 +1,223 @@
+"""picamera2 and libcamera, over an externally triggered sensor."""
+
+import json
+import math
+import os
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from dermacube_probe.board import Board
+from dermacube_twin.arrays import Array
+from dermacube_twin.circuit import Pulse
+from dermacube_twin.clock import TwinClock
+from dermacube_twin.sensor import EXTRA_EXPOSURE_S
+
+READOUT_S = 0.01656
+_CONTROLS = {"ExposureTime", "AnalogueGain", "FrameDurationLimits", "AeEnable"}
+_AUTOMATIC_START_FRAMES = 7
+Upset = Literal["dropped", "skipped", "repeated", "late"]
+
+
+class HangsForeverError(BaseException):
+    """Raised where the real library would never return."""
+
+
+@dataclass(frozen=True)
+class _Frame:
+    pulse: Pulse
+    sequence: int
+    timestamp_s: float  # the start of readout
+    ready_s: float
+
+
+@dataclass
+class Job:
+    not_before_s: float
+    frame: _Frame | None = None
+
+
+@dataclass
+class Picamera2Module:
+    """The module, and the camera that it drives. `upsets` are keyed by the count of triggers."""
+
+    board: Board
+    clock: TwinClock
+    expose: Callable[[Pulse], Array]
+    pi5: bool = True
+    mono: bool = True
+    trigger_mode: bool = True
+    upsets: dict[int, Upset] = field(default_factory=dict)
+    triggers: int = 0
+    camera: "Camera | None" = None
+
+    TimeoutError = TimeoutError
+
+    def Picamera2(self) -> "Camera":  # noqa: N802
+        if self.camera and not self.camera.closed:
+            raise RuntimeError("Camera __init__ sequence did not complete.")
+        self.camera = Camera(self)
+        return self.camera
+
+    def MappedArray(self, request: "Request", _stream: str) -> "Request":  # noqa: N802
+        return request
+
+    def trigger(self, pulse: Pulse) -> None:
+        self.triggers += 1
+        if self.camera and self.trigger_mode:
+            self.camera.trigger(pulse, self.upsets.pop(self.triggers, None))
+
+
+class Camera:
+    def __init__(self, module: Picamera2Module) -> None:
+        self._module, self._clock = module, module.clock
+        self._stream_timeout_s = _stream_timeout_s("pisp" if module.pi5 else "bcm2835")
+        self._config: dict[str, Any] = {}
+        self.closed = self.streaming = False
+        self.free_buffers: deque[Array] = deque()
+        self._jobs: deque[Job] = deque()
+        self._coming: deque[_Frame] = deque()
+        self._retained: _Frame | None = None
+        self._previous: _Frame | None = None
+        self._sequence, self._busy_until_s = 0, 0.0
+
+    def create_still_configuration(self, **options: Any) -> dict[str, Any]:
+        defaults = {"main": {}, "raw": {}, "buffer_count": 1, "queue": True, "controls": {}}
+        return defaults | options
+
+    def configure(self, config: dict[str, Any]) -> None:
+        if config["main"] is None:
+            raise RuntimeError("'main' key expected in camera configuration")
+        if unknown := set(config["controls"]) - _CONTROLS:
+            raise RuntimeError(f"Control {unknown.pop()} is not advertised by libcamera")
+        module, sensor = self._module, self._module.board.sensor
+        unpacked = config["raw"].get("format") == "R10"
+        on_pi4, on_pi5 = ("R10", "R16") if unpacked else ("R10_CSI2P", "MONO_PISP_COMP1")
+        delivered = (on_pi5 if module.pi5 else on_pi4) if module.mono else "SBGGR10"
+        stride = math.ceil(2 * sensor.width / 64) * 64
+        raw = {"format": delivered, "size": (sensor.width, sensor.height), "stride": stride}
+        self._config = config | {"raw": raw}
+        self.free_buffers = deque(
+            np.full((sensor.height, stride), 0xFF, np.uint8) for _ in range(config["buffer_count"])
+        )
+
+    def camera_configuration(self) -> dict[str, Any]:
+        return self._config
+
+    def start(self) -> None:
+        self.streaming, self._sequence, self._busy_until_s = True, 0, self._clock.now_s
+
+    def stop(self) -> None:
+        self.streaming, self._retained = False, None
+        self._coming.clear()
+
+    def close(self) -> None:
+        self.stop()
+        self.closed = True
+
+    def cancel_all_and_flush(self) -> None:
+        self._jobs.clear()
+
+    def trigger(self, pulse: Pulse, upset: Upset | None) -> None:
+        if pulse.start_s - self._busy_until_s > self._stream_timeout_s:
+            self.streaming = False  # libcamera gave up, and picamera2 told no one
+        if not self.streaming or pulse.start_s < self._busy_until_s:
+            return
+        stamp_s = pulse.start_s + pulse.shutter_s + EXTRA_EXPOSURE_S
+        self._busy_until_s = stamp_s + READOUT_S
+        self._sequence += upset == "skipped"
+        frame = _Frame(pulse, self._sequence, stamp_s, self._busy_until_s + (upset == "late"))
+        if upset == "repeated" and self._previous:  # the picture before, under this one's number
+            frame = replace(self._previous, sequence=frame.sequence, ready_s=frame.ready_s)
+        manual = {"ExposureTime", "AnalogueGain"} <= set(self._config["controls"])
+        if upset != "dropped" and (manual or self._sequence >= _AUTOMATIC_START_FRAMES):
+            self._coming.append(frame)
+        self._sequence, self._previous = self._sequence + 1, frame
+
+    def capture_request(self, wait: bool = True, flush: bool | None = None) -> "Job | Request":
+        with self._clock.held():
+            self._deliver()
+            job = Job(self._clock.now_s if flush else -math.inf)
+            if self._retained and not flush:
+                job.frame, self._retained = self._retained, None
+            else:
+                self._jobs.append(job)
+        return self.wait(job) if wait else job
+
+    def wait(self, job: Job, timeout: float | None = None) -> "Request":
+        with self._clock.held():
+            now_s = self._clock.now_s
+            deadline_s = now_s + (math.inf if timeout is None else timeout)
+            if self.streaming and not self._module.trigger_mode:
+                unlit = Pulse(now_s, 0.001, None, 0, 0, 0)
+                self._coming.append(_Frame(unlit, self._sequence, now_s, now_s + READOUT_S))
+            while not job.frame and self._coming and self._coming[0].ready_s <= deadline_s:
+                self._clock.sleep(self._coming[0].ready_s - self._clock.now_s + 1e-8)
+                self._deliver()
+            if job.frame:
+                return self._complete(job.frame)
+            if timeout is None:
+                raise HangsForeverError
+            self._clock.sleep(deadline_s - self._clock.now_s)
+            raise TimeoutError  # and the job stays in the queue
+
+    def _deliver(self) -> None:
+        """Hand each finished frame to the oldest job; one that no one asked for is dropped."""
+        fictional_exposure_s = self._config["controls"].get("ExposureTime", 0) * 1e-6
+        while self._coming and self._coming[0].ready_s <= self._clock.now_s:
+            frame = self._coming.popleft()
+            if not self.free_buffers:
+                continue
+            if not self._jobs:
+                self._retained = frame if self._config["queue"] else None
+            elif frame.timestamp_s - fictional_exposure_s >= self._jobs[0].not_before_s:
+                self._jobs.popleft().frame = frame
+
+    def _complete(self, frame: _Frame) -> "Request":
+        board, buffer = self._module.board, self.free_buffers.pop()
+        counts = self._module.expose(frame.pulse)
+        if frame.sequence == 0:  # the first of a stream has been integrating since it started
+            counts[:] = 1023
+        shift_bits = 6 if self._config["raw"]["format"] == "R16" else 0
+        np.left_shift(counts, shift_bits, out=buffer.view("<u2")[board.crop.slices()])
+        return Request(self, frame, buffer)
+
+
+class Request:
+    """A completed request; as a context manager, the mapping of its raw buffer."""
+
+    def __init__(self, camera: Camera, frame: _Frame, buffer: Array) -> None:
+        self._camera, self._frame, self.array = camera, frame, buffer
+        self._released = False
+        self.stream_map = {"raw": "stream"}
+        buffers = {"stream": SimpleNamespace(metadata=SimpleNamespace(sequence=frame.sequence))}
+        self.request = SimpleNamespace(buffers=buffers, sequence=0)
+
+    def get_metadata(self) -> dict[str, int]:
+        return {"SensorTimestamp": round(self._frame.timestamp_s * 1e9), "ExposureTime": 1000}
+
+    def release(self) -> None:
+        if self._released:
+            raise RuntimeError("CompletedRequest: releasing lock with ref_count < 0")
+        self._released = True
+        self._camera.free_buffers.append(self.array)  # the next frame overwrites it
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+
+def _stream_timeout_s(target: str) -> float:
+    """A settings file that is missing, or meant for the other board, is passed over."""
+    path = Path(os.environ.get("LIBCAMERA_RPI_CONFIG_FILE", ""))
+    settings = json.loads(path.read_text()) if path.is_file() else {}
+    if settings.get("target") != target:
+        return 1.0
+    return float(settings["pipeline_handler"]["camera_timeout_value_ms"]) / 1000

@@ -1,0 +1,46 @@
+"""spidev."""
+
+from dermacube_twin.circuit import ADC, DAC, PULSE_WORD, Circuit
+from dermacube_twin.clock import TwinClock
+
+_CALL_S, _DEFAULT_SPEED_HZ, _MAX_BYTES = 20e-6, 125_000_000, 4096
+
+
+class Spidev:
+    """The module. Transfers fail once `transfers_left`, if set, has run out."""
+
+    def __init__(self, circuit: Circuit, clock: TwinClock) -> None:
+        self.circuit, self.clock = circuit, clock
+        self.transfers_left: float = float("inf")
+
+    def SpiDev(self) -> "Device":  # noqa: N802
+        return Device(self)
+
+
+class Device:
+    def __init__(self, module: Spidev) -> None:
+        self._module = module
+        self._address: tuple[int, int] | None = None
+        self.max_speed_hz, self.mode = _DEFAULT_SPEED_HZ, 0
+
+    def open(self, bus: int, device: int) -> None:
+        if (bus, device) not in (DAC, ADC, PULSE_WORD):
+            raise FileNotFoundError(f"/dev/spidev{bus}.{device}")
+        self._address, self.max_speed_hz = (bus, device), _DEFAULT_SPEED_HZ
+
+    def xfer2(self, values: list[int]) -> list[int]:
+        """Values lose all but their low byte, and the reply overwrites them."""
+        module = self._module
+        with module.clock.held():
+            module.transfers_left -= 1
+            if self._address is None or module.transfers_left < 0:
+                raise OSError(5, "Input/output error")
+            if len(values) > _MAX_BYTES:
+                raise OverflowError("too many bytes for one transfer")
+            module.clock.sleep(_CALL_S + 8 * len(values) / self.max_speed_hz)
+            data = bytes(value & 0xFF for value in values)
+            values[:] = module.circuit.transfer(self._address, data, self.max_speed_hz)
+            return values
+
+    def close(self) -> None:
+        self._address = None

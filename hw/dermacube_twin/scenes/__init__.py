@@ -1,0 +1,1 @@
+"""What the probe can be put on: targets, generated lesions and lifted photographs."""

@@ -1,0 +1,33 @@
+"""Scenes by name."""
+
+from pathlib import Path
+
+import numpy as np
+
+import dermacube_targets
+from dermacube_twin.faults import Faults
+from dermacube_twin.scenes.lesions import lesion
+from dermacube_twin.scenes.scene import Scene
+from dermacube_twin.scenes.skin import skin
+from dermacube_twin.scenes.targets import target
+
+
+def scene_named(name: str, faults: Faults, station: int) -> Scene:
+    """A target's name; `nevus`, `melanoma` or `skin`, with an optional :SEED; or a photograph."""
+    kind, _, seed = name.partition(":")
+    tiny_mm = 1.8 / faults["tiny-lesion"] ** 0.5 if "tiny-lesion" in faults else None
+    if name in dermacube_targets.NAMES:
+        return target(name, station)
+    if kind in ("nevus", "melanoma", "skin") and (seed.isdecimal() or kind == name):
+        number = int(seed or 0)
+        if kind == "skin":
+            return skin((number + 1) % 6 + 1, np.random.default_rng(number))
+        return lesion("nevus" if kind == "nevus" else "melanoma", number, diameter_mm=tiny_mm)
+    if not Path(name).is_file():
+        raise ValueError(
+            f"There is no scene {name!r}. Use nevus, melanoma or skin, each with an optional "
+            f":SEED; a photograph's path; or one of {', '.join(dermacube_targets.NAMES)}."
+        )
+    from dermacube_twin.scenes.photographs import LONG_SIDE_MM, photograph  # noqa: PLC0415 (slow)
+
+    return photograph(Path(name), tiny_mm or LONG_SIDE_MM)

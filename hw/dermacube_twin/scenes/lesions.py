@@ -1,0 +1,87 @@
+"""Generated lesions, whose true outline is known."""
+
+from dataclasses import replace
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from dermacube_twin.arrays import Array
+from dermacube_twin.scenes.scene import NEUTRAL, Layer, Scene, mottle, ramp
+from dermacube_twin.scenes.skin import BLOOD, DEEP_MELANIN, MELANIN, skin
+
+Kind = Literal["nevus", "melanoma"]
+_MM_PER_PX = 0.02
+
+
+def lesion(
+    kind: Kind, seed: int, *, diameter_mm: float | None = None, skin_type: int | None = None
+) -> Scene:
+    """The outline is where the pigment has risen to half of what it is just inside."""
+    rng, malignant = np.random.default_rng([seed, *kind.encode()]), kind == "melanoma"
+    usual_mm, usual_type = rng.uniform(*((7, 13) if malignant else (3.5, 7))), (seed + 1) % 6 + 1
+    diameter_mm = diameter_mm or usual_mm
+    outline_mm = _outline_mm(rng, diameter_mm, raggedness=0.16 if malignant else 0.035)
+    side_px = 2 * round((np.abs(outline_mm).max() + 0.6) / _MM_PER_PX)
+    depth_mm = _depth_mm(outline_mm, side_px)
+    fade_mm = min(rng.uniform(0.08, 0.25), diameter_mm / 16)
+    body, core = ramp(depth_mm, -fade_mm, fade_mm), ramp(depth_mm, 0, 0.8 * depth_mm.max())
+
+    def noise(grain_mm: float) -> Array:
+        return mottle(rng, side_px, grain_mm / _MM_PER_PX)
+
+    def patches(grain_mm: float, above: float) -> Array:
+        field = noise(grain_mm) + 0.25 * noise(0.4)
+        return ramp(field, above, above + 0.9) * ramp(depth_mm, 0.2, 0.9)
+
+    network = _network(rng, side_px, mesh_mm=rng.uniform(0.2, 0.34 if malignant else 0.26))
+    globules = ramp(noise(0.16), 1.5, 2.2) * core
+    pigment = rng.uniform(0.42, 0.7) * (1 + 0.5 * core + 0.07 * noise(0.7))
+    maps = []
+    if malignant:
+        scar, veil = patches(diameter_mm / 3, 0.7), patches(diameter_mm / 3.5, 0.1)
+        network *= 1 + 0.5 * noise(diameter_mm / 5).clip(-2, 2)
+        pigment *= 1 + 0.6 * network + 0.9 * globules + 1.1 * patches(diameter_mm / 4.5, 0.1)
+        pigment *= (1 - 0.75 * scar) * (1 - 0.7 * veil)
+        maps += [(1.3 * veil, DEEP_MELANIN), (0.5 + 2.5 * patches(diameter_mm / 5, 0.7), BLOOD)]
+    else:
+        pigment *= 1 + rng.uniform(0.25, 0.5) * network + rng.uniform(0, 0.5) * globules
+    maps += [(pigment, MELANIN), (0.22 * pigment, NEUTRAL)]  # dense pigment scatters less, too
+    bare = skin(skin_type or usual_type, rng)
+    layers = [Layer(amount * body, _MM_PER_PX, absorber) for amount, absorber in maps]
+    return replace(bare, layers=[*bare.layers, *layers], outline_mm=outline_mm)
+
+
+def greatest_diameter_mm(outline_mm: Array) -> float:
+    return float(np.linalg.norm(outline_mm[:, None] - outline_mm, axis=2).max())
+
+
+def _outline_mm(rng: np.random.Generator, diameter_mm: float, raggedness: float) -> Array:
+    angles, orders = np.linspace(0, 2 * np.pi, 360, endpoint=False), np.arange(2, 14)[:, None]
+    sizes = raggedness * rng.uniform(0.3, 1, orders.shape) * (orders / 2) ** -1.2
+    sizes[0] = rng.uniform(0.04, 0.2)
+    radii = np.exp((sizes * np.cos(orders * angles + rng.uniform(0, 7, orders.shape))).sum(axis=0))
+    points = radii[:, None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    points -= cv2.minEnclosingCircle(points.astype(np.float32))[0]
+    return np.asarray(points * diameter_mm / greatest_diameter_mm(points))
+
+
+def _depth_mm(outline_mm: Array, side_px: int) -> Array:
+    """The distance inside the outline; negative outside it."""
+    inside = np.zeros((side_px, side_px), np.uint8)
+    points = (outline_mm / _MM_PER_PX + (side_px - 1) / 2).round().astype(np.int32)
+    cv2.fillPoly(inside, [points], (1,))
+    within, beyond = (cv2.distanceTransform(m, cv2.DIST_L2, 5) for m in (inside, 1 - inside))
+    return (within - beyond - 0.5) * np.float32(_MM_PER_PX)
+
+
+def _network(rng: np.random.Generator, side_px: int, mesh_mm: float) -> Array:
+    """A honeycomb of pigment round the dermal papillae, with a mean of zero."""
+    mesh_px = mesh_mm / _MM_PER_PX
+    rows, columns = np.mgrid[0 : side_px : mesh_px * 0.87, 0:side_px:mesh_px]
+    columns[::2] += mesh_px / 2
+    papillae = np.stack([rows, columns]) + rng.normal(0, 0.2 * mesh_px, (2, *rows.shape))
+    field = np.ones((side_px, side_px), np.uint8)
+    field[tuple(papillae.astype(int).clip(0, side_px - 1))] = 0
+    lines = ramp(cv2.distanceTransform(field, cv2.DIST_L2, 5), 0.15 * mesh_px, 0.6 * mesh_px)
+    return np.asarray(lines - lines.mean())

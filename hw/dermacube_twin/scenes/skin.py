@@ -1,0 +1,61 @@
+"""Normal skin: a pigmented epidermis over a scattering dermis that holds blood and water.
+
+The coefficients, in 1/cm, are Jacques's (Skin Optics, 1998; Phys. Med. Biol. 58:R37, 2013). The
+haemoglobin table is Prahl's compilation of Gratzer and Kollias; water is Hale and Querry's.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from dermacube_twin.arrays import Array
+from dermacube_twin.scenes.scene import NEUTRAL, WAVELENGTHS_NM, Layer, Scene, mottle
+
+MELANOSOME_SHARE_BY_TYPE = {1: 0.015, 2: 0.03, 3: 0.05, 4: 0.08, 5: 0.13, 6: 0.20}
+TEXTURE_MM_PER_PX = 0.02
+_EPIDERMIS_CM, _WATER_SHARE, _BLOOD_SHARE = 0.006, 0.65, 0.002
+
+_nm, _oxygenated, _reduced = np.loadtxt(
+    Path(__file__).with_name("haemoglobin.csv"), delimiter=",", skiprows=1, unpack=True
+)
+_OXY_PER_CM, _DEOXY_PER_CM = (
+    np.exp(np.interp(WAVELENGTHS_NM, _nm, np.log(molar))) * 2.303 * 150 / 64_500
+    for molar in (_oxygenated, _reduced)
+)
+_WATER_PER_CM = np.interp(
+    WAVELENGTHS_NM,
+    (600, 700, 800, 880, 900, 910, 920, 930, 940, 950, 970),
+    (0.002, 0.006, 0.02, 0.056, 0.068, 0.073, 0.109, 0.173, 0.267, 0.39, 0.45),
+)
+_MELANOSOME_PER_CM = 6.6e11 * WAVELENGTHS_NM**-3.33
+_BLOODLESS_PER_CM = 0.244 + 85.3 * np.exp(-(WAVELENGTHS_NM - 154) / 66.2)
+_SCATTERING_PER_CM = 46.0 * (WAVELENGTHS_NM / 500) ** -1.421
+
+
+def spectrum(
+    melanosomes: float, blood: float = _BLOOD_SHARE, oxygen: float = 0.7, scatter: float = 1.0
+) -> Array:
+    """Reflectance under immersion and crossed polarisers, so without the surface's."""
+    blood_per_cm = oxygen * _OXY_PER_CM + (1 - oxygen) * _DEOXY_PER_CM
+    absorption = blood * blood_per_cm + _BLOODLESS_PER_CM + _WATER_SHARE * _WATER_PER_CM
+    dermis = np.exp(-7.8 / np.sqrt(3 * (1 + scatter * _SCATTERING_PER_CM / absorption)))
+    return np.asarray(dermis * np.exp(-2 * _EPIDERMIS_CM * melanosomes * _MELANOSOME_PER_CM))
+
+
+# Attenuations. Melanin's is 1 at 550 nm; blood's is that of doubling the skin's own.
+MELANIN = (WAVELENGTHS_NM / 550) ** -3.33
+BLOOD = np.log(spectrum(0) / spectrum(0, 2 * _BLOOD_SHARE))
+# Blue light turns back before it reaches pigment in the dermis, which therefore looks slate blue.
+DEEP_MELANIN = np.interp(WAVELENGTHS_NM, (400, 550, 650, 950), (0.45, 0.85, 1.1, 0.55))
+
+
+def skin(skin_type: int, rng: np.random.Generator) -> Scene:
+    """Bare skin, with its fine furrows, uneven pigment and capillary blush."""
+    share, side_px = MELANOSOME_SHARE_BY_TYPE[skin_type], 640
+    furrows = np.exp(-((mottle(rng, side_px, 22) / 0.18) ** 2))
+    relief = 0.025 * (furrows - furrows.mean()) + 0.008 * mottle(rng, side_px, 4)
+    pigment = (0.008 + 0.25 * share) * (mottle(rng, side_px, 60) + mottle(rng, side_px, 7))
+    blush = 0.10 * mottle(rng, side_px, 90) + 0.05 * mottle(rng, side_px, 12)
+    textures = ((relief, NEUTRAL), (pigment, MELANIN), (blush, BLOOD))
+    layers = [Layer(amount, TEXTURE_MM_PER_PX, kind, repeats=True) for amount, kind in textures]
+    return Scene(spectrum(share), layers, blood=BLOOD)

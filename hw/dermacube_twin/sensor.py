@@ -1,0 +1,75 @@
+"""From light to counts: the mono IMX296 behind the lens."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from dermacube_twin.arrays import Array
+from dermacube_twin.circuit import Pulse
+from dermacube_twin.unit import Unit
+
+EXTRA_EXPOSURE_S = 14.26e-6
+_QUANTUM_EFFICIENCY = (
+    (400, 430, 470, 500, 550, 600, 650, 700, 770, 880, 950, 1000),
+    (0.42, 0.52, 0.62, 0.65, 0.64, 0.58, 0.50, 0.42, 0.31, 0.15, 0.05, 0.025),
+)
+_PIXEL_M2, _F_NUMBER, _MAGNIFICATION = 3.45e-6**2, 2.8, 0.1725
+_TRANSMISSION = 0.85 * 0.42  # the lens, and the crossed analyser
+_PLANCK_J_NM = 1.986e-16
+_BLACK_COUNTS, _TOP_COUNT, _READ_NOISE_E = 60, 1023, 4.8
+_HOT_SHARE = 1e-4
+
+
+class View(Protocol):
+    """Whatever is in front of the sensor."""
+
+    def electrons(self, pulse: Pulse) -> Array:
+        """The mean signal of each pixel behind the window, as a float32 array of the caller's."""
+
+
+def white_electrons(unit: Unit, pulse: Pulse) -> float:
+    """What a pixel collects of this pulse from a perfect white, on the axis."""
+    if pulse.band is None:
+        return 0.0
+    wavelength_nm = unit.leds[pulse.band].wavelength_nm(unit.led_c)
+    at_sensor_j_m2 = pulse.dose_j_m2 * _TRANSMISSION / (2 * _F_NUMBER * (1 + _MAGNIFICATION)) ** 2
+    photons = at_sensor_j_m2 * _PIXEL_M2 * wavelength_nm / _PLANCK_J_NM
+    return photons * float(np.interp(wavelength_nm, *_QUANTUM_EFFICIENCY))
+
+
+class Sensor:
+    def __init__(self, unit: Unit) -> None:
+        self._unit, self._rng = unit, unit.rng("sensor")
+        shape = (unit.board.optics.height, unit.board.optics.width)
+
+        def normal(*size: int) -> Array:
+            return self._rng.standard_normal(size, np.float32)
+
+        self._response = 1 + 0.007 * normal(*shape)
+        self._offset_counts = _BLACK_COUNTS + 0.3 * normal(*shape) + 0.4 * normal(shape[1])
+        # Noise is drawn once and read from a new place for each frame; drawing it anew would
+        # take longer than all else that the twin does.
+        self._noise = normal(2 * math.prod(shape))
+        self._hot = self._rng.integers(math.prod(shape), size=math.prod(shape) // 100)
+        self._hot_e_per_s = 10 ** self._rng.uniform(4.3, 5.5, len(self._hot))
+        self._failed_counts = self._rng.uniform(80, 1000, len(self._hot))
+
+    def counts(self, electrons: Array, pulse: Pulse) -> Array:
+        """Consumes `electrons`. Shot noise is Gaussian, which is close from ten electrons up."""
+        unit, flat = self._unit, electrons.reshape(-1)
+        electrons *= self._response
+        hot = round(flat.size * _HOT_SHARE)
+        heat = 2 ** ((unit.tip_c - 25) / 8) * (pulse.shutter_s + EXTRA_EXPOSURE_S)
+        flat[self._hot[:hot]] += self._hot_e_per_s[:hot] * heat
+        failed = np.s_[hot : hot + round(flat.size * 1e-3 * unit.fault("hot-pixels"))]
+        flat[self._hot[failed]] += self._failed_counts[failed] * unit.electrons_per_count
+
+        noise, start = flat + np.float32(_READ_NOISE_E**2), self._rng.integers(flat.size)
+        np.sqrt(noise, out=noise)
+        noise *= self._noise[start : start + flat.size]
+        flat += noise
+        electrons *= np.float32(1 / unit.electrons_per_count)
+        electrons += self._offset_counts
+        electrons += np.float32(0.5 + 0.02 * (unit.tip_c - 25))  # rounding, and the black's drift
+        return np.minimum(electrons, _TOP_COUNT, out=electrons).astype(np.uint16)

@@ -1,0 +1,36 @@
+"""A twin probe with full optics, and the operator's hands on it."""
+
+from dermacube_probe.board import Board
+from dermacube_twin.clock import TwinClock
+from dermacube_twin.faults import UNIT_FAULTS, Faults
+from dermacube_twin.optics import Optics
+from dermacube_twin.probe import TwinProbe
+from dermacube_twin.scenes.scene import Scene
+from dermacube_twin.scenes.targets import target
+from dermacube_twin.unit import Unit
+from dermacube_twin.window import Window
+
+
+class Stage:
+    """It starts with its cap on."""
+
+    def __init__(self, seed: int, board: Board, clock: TwinClock) -> None:
+        self.unit = Unit.make(seed, board)
+        self._window = Window(self.unit)
+        self.optics = Optics(self._window, target("black", seed), 0, {})
+        self.probe = TwinProbe(self.unit, self.optics, clock)
+
+    def place(
+        self,
+        scene: Scene,
+        placement: int = 0,
+        faults: Faults | None = None,
+        warmth: float | None = None,
+    ) -> None:
+        unit, faults = self.unit, faults or {}
+        broken = {name: faults[name] for name in UNIT_FAULTS if name in faults}
+        condition = (broken, unit.warmth if warmth is None else warmth)
+        if condition != (unit.faults, unit.warmth):
+            unit.faults, unit.warmth = condition
+            self._window = Window(unit)
+        self.probe.view = self.optics = Optics(self._window, scene, placement, faults)

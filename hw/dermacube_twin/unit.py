@@ -1,0 +1,133 @@
+"""One manufactured probe: the design's values, each off by what its tolerance allows."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from dermacube_probe.board import Board
+from dermacube_twin.faults import Faults
+
+# One die at 350 mA and 25 C; other wavelengths are interpolated.
+_DIES = np.array(
+    [  # nm, radiant W/A, output per K, nm per K, droop exponent
+        [430, 1.20, -0.0015, 0.04, 0.08],
+        [470, 1.05, -0.0015, 0.04, 0.08],
+        [500, 0.62, -0.0025, 0.04, 0.15],
+        [550, 0.36, -0.0030, 0.05, 0.18],
+        [600, 0.30, -0.0080, 0.11, 0.03],
+        [650, 0.95, -0.0045, 0.14, 0.02],
+        [700, 0.80, -0.0045, 0.17, 0.02],
+        [770, 0.75, -0.0040, 0.20, 0.02],
+        [880, 0.80, -0.0035, 0.25, 0.03],
+        [950, 0.72, -0.0035, 0.30, 0.03],
+    ]
+)
+_DIES_IN_SERIES = 2
+_COLD_C, _WARM_LED_C, _WARM_TIP_C = 18.0, 45.0, 36.0
+
+
+@dataclass(frozen=True)
+class Led:
+    """One band's four LEDs: two strings of two."""
+
+    centre_nm: float
+    fwhm_nm: float
+    knee_v: float
+    resistance_ohm: float
+    watts_per_a: float
+    output_per_k: float
+    shift_nm_per_k: float
+    droop: float
+    photodiode_v_per_j: float
+
+    def wavelength_nm(self, led_c: float) -> float:
+        return self.centre_nm + self.shift_nm_per_k * (led_c - 25)
+
+    def power_w(self, current_a: float, led_c: float) -> float:
+        efficiency = (max(current_a, 0.01) / 0.35) ** -self.droop
+        return float(
+            self.watts_per_a * current_a * efficiency * (1 + self.output_per_k * (led_c - 25))
+        )
+
+
+@dataclass
+class Unit:
+    """Its parts never change; `warmth` and `faults` are the state that it is in."""
+
+    seed: int
+    board: Board
+    leds: tuple[Led, ...]
+    faulty_band: int  # the one that a fault of a single band strikes
+    nominal_capacitance_f: float
+    current_gain: float
+    adc_gain: float
+    electrons_per_count: float
+    mm_per_px: float
+    veiling_glare: float
+    warmth: float = 0.3  # 0 straight from a cool cupboard, 1 after an hour's work
+    faults: Faults = field(default_factory=dict)
+
+    @classmethod
+    def make(cls, seed: int, board: Board) -> Self:
+        rng = np.random.default_rng([seed, 0])
+
+        def off_by(tolerance: float) -> float:
+            return 1 + rng.uniform(-tolerance, tolerance)
+
+        leds = []
+        for band in board.bands:
+            nm = band.wavelength_nm
+            watts, per_k, shift, droop = (float(np.interp(nm, _DIES[:, 0], c)) for c in _DIES.T[1:])
+            leds.append(
+                Led(
+                    centre_nm=nm + rng.uniform(-2.5, 2.5),
+                    fwhm_nm=band.fwhm_nm * off_by(0.1),
+                    knee_v=(band.forward_v - 0.6) * off_by(0.04),
+                    resistance_ohm=1.2 * off_by(0.1),
+                    watts_per_a=_DIES_IN_SERIES * watts * off_by(0.15),
+                    output_per_k=per_k * off_by(0.15),
+                    shift_nm_per_k=shift,
+                    droop=droop,
+                    photodiode_v_per_j=0.3 * nm * off_by(0.08),  # silicon counts photons
+                )
+            )
+        return cls(
+            seed,
+            board,
+            tuple(leds),
+            faulty_band=int(rng.integers(len(leds))),
+            nominal_capacitance_f=2200e-6 * off_by(0.1),
+            current_gain=off_by(0.015),
+            adc_gain=off_by(0.003),
+            electrons_per_count=10.9 * off_by(0.04),
+            mm_per_px=board.optics.mm_per_px * off_by(0.02),
+            veiling_glare=rng.uniform(0.008, 0.02),
+        )
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *purpose.encode()])
+
+    def fault(self, name: str, band: int | None = None) -> float:
+        """Its strength, or 0; with `band`, only if that is the one struck."""
+        return self.faults.get(name, 0.0) if band in (None, self.faulty_band) else 0.0
+
+    @property
+    def capacitance_f(self) -> float:
+        weak = self.fault("weak-capacitor")
+        return float(2200e-6 * 0.6**weak) if weak else self.nominal_capacitance_f
+
+    @property
+    def led_c(self) -> float:
+        return max(_COLD_C + (_WARM_LED_C - _COLD_C) * self.warmth, self.tip_c)
+
+    @property
+    def tip_c(self) -> float:
+        if hot := self.fault("overheating"):
+            return 39 + 2 * hot
+        return _COLD_C + (_WARM_TIP_C - _COLD_C) * self.warmth
+
+    @property
+    def battery_v(self) -> float:
+        low = self.fault("low-battery")
+        return 3.55 - 0.15 * low if low else 3.9

@@ -13,7 +13,7 @@ from dermacube_twin.scenes.scene import NEUTRAL, WAVELENGTHS_NM, Layer, Scene, m
 
 MELANOSOME_SHARE_BY_TYPE = {1: 0.015, 2: 0.03, 3: 0.05, 4: 0.08, 5: 0.13, 6: 0.20}
 TEXTURE_MM_PER_PX = 0.02
-_EPIDERMIS_CM, _WATER_SHARE, _BLOOD_SHARE = 0.006, 0.65, 0.002
+_EPIDERMIS_CM, _WATER_SHARE, _BLOOD_SHARE = 0.006, 0.65, 0.006
 
 _nm, _oxygenated, _reduced = np.loadtxt(
     Path(__file__).with_name("haemoglobin.csv"), delimiter=",", skiprows=1, unpack=True
@@ -33,7 +33,7 @@ _SCATTERING_PER_CM = 46.0 * (WAVELENGTHS_NM / 500) ** -1.421
 
 
 def spectrum(
-    melanosomes: float, blood: float = _BLOOD_SHARE, oxygen: float = 0.7, scatter: float = 1.0
+    melanosomes: float, blood: float = _BLOOD_SHARE, oxygen: float = 0.7, scatter: float = 1.25
 ) -> Array:
     """Reflectance under immersion and crossed polarisers, so without the surface's."""
     blood_per_cm = oxygen * _OXY_PER_CM + (1 - oxygen) * _DEOXY_PER_CM
@@ -54,7 +54,8 @@ def skin(skin_type: int, rng: np.random.Generator) -> Scene:
     share, side_px = MELANOSOME_SHARE_BY_TYPE[skin_type], 640
     furrows = np.exp(-((mottle(rng, side_px, 22) / 0.18) ** 2))
     relief = 0.025 * (furrows - furrows.mean()) + 0.008 * mottle(rng, side_px, 4)
-    pigment = (0.008 + 0.25 * share) * (mottle(rng, side_px, 60) + mottle(rng, side_px, 7))
+    # Light leaves the skin some way from where it entered, so it crosses fine pigment only once.
+    pigment = (0.008 + 0.25 * share) * (mottle(rng, side_px, 60) + mottle(rng, side_px, 7) / 2)
     blush = 0.10 * mottle(rng, side_px, 90) + 0.05 * mottle(rng, side_px, 12)
     textures = ((relief, NEUTRAL), (pigment, MELANIN), (blush, BLOOD))
     layers = [Layer(amount, TEXTURE_MM_PER_PX, kind, repeats=True) for amount, kind in textures]

@@ -15,10 +15,12 @@ _PREVIEW_WIDTH_US = 3000
 _PREVIEWS = 3
 
 # Levels are fractions of the sensor's range.
-_SKIN_PERCENTILE, _SKIN_LEVEL = 80, 0.77  # a large lesion covers over half the field
-_PEAK_PERCENTILE, _PEAK_LEVEL = 99.9, 0.96
-_TEXTURE = 1.12  # how far the skin's finest detail can outshine its neighbours
-_LOWEST_SKIN_LEVEL = 0.35  # glints may not darken the picture further than this
+_SKIN_PERCENTILE = 70  # a large lesion covers over half the field
+_SKIN_LEVEL, _PEAK_LEVEL = 0.76, 0.97
+# How far skin may be darkened to keep brighter things from clipping: little for specks, which
+# are mostly bubbles and glints, and further for a patch, which may be a pale part of the lesion.
+_SPECK_PERCENTILE, _LOWEST_FOR_SPECKS = 99.93, 0.665
+_PATCH_PERCENTILE, _LOWEST_FOR_PATCHES = 99, 0.35
 
 _STEADY_WIDTH_US = 500  # below this the LEDs' rise time matters, so the current gives way
 _SPARE_V = 0.4
@@ -31,7 +33,8 @@ class Metering:
 
     charge_a_s: float
     skin_level: float
-    peak_level: float
+    speck_level: float
+    patch_level: float
 
     @property
     def is_usable(self) -> bool:
@@ -48,19 +51,18 @@ class Metering:
 
     @property
     def best_a_s(self) -> float:
-        unclipped = _PEAK_LEVEL * self.skin_level / self.peak_level
-        return self.charge_for(max(min(_SKIN_LEVEL, unclipped), _LOWEST_SKIN_LEVEL))
+        headroom = _PEAK_LEVEL * self.skin_level
+        for_specks = max(headroom / self.speck_level, _LOWEST_FOR_SPECKS)
+        for_patches = max(headroom / self.patch_level, _LOWEST_FOR_PATCHES)
+        return self.charge_for(min(_SKIN_LEVEL, for_specks, for_patches))
 
 
 def meter(board: Board, drive: Drive, preview: Pixels) -> Metering:
     optics = board.optics
-    counts = preview[optics.field.slices(PREVIEW_STEP)].astype(np.float32) - optics.black_level
-    levels = np.maximum(counts, 0.5) / optics.range_counts
-    skin, peak = np.percentile(levels, (_SKIN_PERCENTILE, _PEAK_PERCENTILE))
-    # A bubble's rim or a glint is thinner than two samples each way, and is left to clip.
-    pairs = np.minimum(levels[1:], levels[:-1])
-    broad_peak = np.percentile(np.minimum(pairs[:, 1:], pairs[:, :-1]), _PEAK_PERCENTILE)
-    return Metering(drive.charge_a_s, float(skin), float(min(peak, _TEXTURE * broad_peak)))
+    field = preview[optics.field.slices(PREVIEW_STEP)]
+    counts = np.percentile(field, (_SKIN_PERCENTILE, _SPECK_PERCENTILE, _PATCH_PERCENTILE))
+    levels = np.maximum(counts - optics.black_level, 0.5) / optics.range_counts
+    return Metering(drive.charge_a_s, *levels.tolist())
 
 
 def preview_drive(board: Board, band: Band, charge_a_s: float | None = None) -> Drive:

@@ -59,6 +59,12 @@ class Optics:
         """The scene's reflectance in each pixel of the frame, with a steady hand."""
         return self._reflectance(band)[_MARGIN_PX:-_MARGIN_PX, _MARGIN_PX:-_MARGIN_PX]
 
+    def bubbles(self) -> Array:
+        """Where in the frame a bubble or a glint may be seen, wherever the tremor takes it."""
+        added = np.zeros(self._canvas_size[::-1]) if self._added is None else self._added
+        near = cv2.dilate((added > 0).view(np.uint8), np.ones((_MARGIN_PX, _MARGIN_PX), np.uint8))
+        return near[_MARGIN_PX:-_MARGIN_PX, _MARGIN_PX:-_MARGIN_PX].astype(bool)
+
     def displacement(self, band: int, time_s: float) -> Array:
         """The affine map from a pixel of that moment's frame to the same skin in `truth`."""
         slid_mm, roll = self.placement.tremor(time_s)

@@ -1,5 +1,6 @@
 """Keys and other small files that must survive a power cut, at either end of the link."""
 
+import errno
 import os
 import tempfile
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ def durable(path: Path, *, replace: bool) -> Iterator[Path]:
         yield partial
         os.fsync(handle)
         if not replace and os.path.lexists(path):
-            raise FileExistsError(path)
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
     except BaseException:
         partial.unlink()
         raise

@@ -7,6 +7,7 @@ import numpy as np
 import dermacube_targets
 from dermacube_twin.faults import Faults
 from dermacube_twin.scenes.lesions import lesion
+from dermacube_twin.scenes.photographs import LONG_SIDE_MM, photograph
 from dermacube_twin.scenes.scene import Scene
 from dermacube_twin.scenes.skin import skin
 from dermacube_twin.scenes.targets import target
@@ -28,6 +29,4 @@ def scene_named(name: str, faults: Faults, station: int) -> Scene:
             f"There is no scene {name!r}. Use nevus, melanoma or skin, each with an optional "
             f":SEED; a photograph's path; or one of {', '.join(dermacube_targets.NAMES)}."
         )
-    from dermacube_twin.scenes.photographs import LONG_SIDE_MM, photograph  # noqa: PLC0415 (slow)
-
     return photograph(Path(name), tiny_mm or LONG_SIDE_MM)

@@ -46,7 +46,8 @@ def lesion(
         maps += [(1.3 * veil, DEEP_MELANIN), (0.5 + 2.5 * patches(diameter_mm / 5, 0.7), BLOOD)]
     else:
         pigment *= 1 + rng.uniform(0.25, 0.5) * network + rng.uniform(0, 0.5) * globules
-    maps += [(pigment, MELANIN), (0.22 * pigment, NEUTRAL)]  # dense pigment scatters less, too
+    # Pigmented tissue is also better supplied with blood, and scatters less.
+    maps += [(pigment, MELANIN), (1.2 * pigment, BLOOD), (0.45 * pigment, NEUTRAL)]
     bare = skin(skin_type or usual_type, rng)
     layers = [Layer(amount * body, _MM_PER_PX, absorber) for amount, absorber in maps]
     return replace(bare, layers=[*bare.layers, *layers], outline_mm=outline_mm)

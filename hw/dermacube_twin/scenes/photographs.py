@@ -11,14 +11,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
-from scipy import ndimage
 
 from dermacube_twin.arrays import Array
 from dermacube_twin.scenes.scene import NEUTRAL, WAVELENGTHS_NM, Layer, Scene, ramp
 from dermacube_twin.scenes.skin import BLOOD, MELANIN, MELANOSOME_SHARE_BY_TYPE, skin, spectrum
 
 LONG_SIDE_MM = 14.0  # the true scale is unknown; at this, a photograph fits the field at any angle
-_SKIN_TYPE, _BLEND_MM = 2, 1.5
+_SKIN_TYPE = 2
+_BLEND_MM, _SURROUND_MM = 0.5, 6.0
 _ABSORBERS = np.stack([MELANIN, BLOOD, NEUTRAL])
 _LOG_RATIOS = np.linspace(-5.5, 1, 27)  # the lookup table's axes: a channel over the skin's
 
@@ -30,12 +30,10 @@ def photograph(path: Path, long_side_mm: float = LONG_SIDE_MM) -> Scene:
     coded = np.asarray(upright, np.float32) / 255
     linear = np.where(coded > 0.04045, ((coded + 0.055) / 1.055) ** 2.4, coded / 12.92)
     log_ratios = np.log(np.maximum(linear, 1e-3) / _skin_colour(linear))
-    nodes = (log_ratios - _LOG_RATIOS[0]) / (_LOG_RATIOS[1] - _LOG_RATIOS[0])
+    log_ratios = _surroundings(log_ratios, LONG_SIDE_MM / max(upright.size))
     mm_per_px = long_side_mm / max(upright.size)
-    layers = []
-    for table, absorber in zip(_amounts_by_colour(), _ABSORBERS, strict=True):
-        amount = ndimage.map_coordinates(table, np.moveaxis(nodes, 2, 0), order=1, mode="nearest")
-        layers.append(Layer(_blend_out(amount, mm_per_px), mm_per_px, absorber))
+    amounts = np.moveaxis(_look_up(log_ratios), 2, 0).copy()
+    layers = [Layer(a, mm_per_px, kind) for a, kind in zip(amounts, _ABSORBERS, strict=True)]
     bare = skin(_SKIN_TYPE, np.random.default_rng(0))
     outside = [_beyond(layer, linear.shape, mm_per_px) for layer in bare.layers]
     return replace(bare, layers=[*outside, *layers])
@@ -48,14 +46,31 @@ def _skin_colour(linear: Array) -> Array:
     return np.asarray(colours[order[len(order) * 6 // 10 :]].mean(axis=0).clip(0.02))
 
 
-def _blend_out(amount: Array, mm_per_px: float) -> Array:
-    """Continue the photograph past its edges, fading into the skin around it."""
-    reach_px = round(_BLEND_MM / mm_per_px)
-    padded = np.pad(amount, reach_px, mode="symmetric")
-    rows, columns = (
-        ramp(np.minimum(np.arange(n), np.arange(n)[::-1]), 0, reach_px) for n in padded.shape
+def _surroundings(log_ratios: Array, mm_per_px: float) -> Array:
+    """The photograph on a sheet of skin that takes up its colour at each edge.
+
+    A lesion or a vignette that reaches the edge ends there; only what looks like skin goes on.
+    """
+    reach_px, blend_px = (round(mm / mm_per_px) for mm in (_SURROUND_MM, _BLEND_MM))
+    skin_like = np.exp(-np.square(log_ratios / 0.6).sum(axis=2, keepdims=True))
+    weighted = np.concatenate([log_ratios * skin_like, skin_like], axis=2, dtype=np.float32)
+    weighted = cv2.copyMakeBorder(weighted, *[reach_px] * 4, cv2.BORDER_CONSTANT)
+    coarse = cv2.resize(weighted, None, fx=1 / 16, fy=1 / 16, interpolation=cv2.INTER_AREA)
+    spread = sum(
+        weight * cv2.GaussianBlur(coarse, (0, 0), mm / mm_per_px / 16, borderType=0)
+        for mm, weight in ((0.6, 1), (2.5, 0.1))
     )
-    return np.asarray(padded * (rows[:, None] * columns) ** 4, np.float32)
+    sheet = cv2.resize(spread[..., :3] / (spread[..., 3:] + 1e-3), weighted.shape[1::-1])
+
+    mirrored = cv2.copyMakeBorder(log_ratios, *[blend_px] * 4, cv2.BORDER_REFLECT)
+    rows, columns = (
+        ramp(np.minimum(np.arange(n), np.arange(n)[::-1]), 0, blend_px) for n in mirrored.shape[:2]
+    )
+    middle = sheet[
+        reach_px - blend_px : blend_px - reach_px, reach_px - blend_px : blend_px - reach_px
+    ]
+    middle += (mirrored - middle) * (rows[:, None] * columns)[..., None]
+    return sheet
 
 
 def _beyond(layer: Layer, shape: tuple[int, ...], mm_per_px: float) -> Layer:
@@ -67,9 +82,23 @@ def _beyond(layer: Layer, shape: tuple[int, ...], mm_per_px: float) -> Layer:
     return replace(layer, amount=amount)
 
 
+def _look_up(log_ratios: Array) -> Array:
+    """Each pixel's absorbers. OpenCV interpolates in two dimensions, so red is done by hand."""
+    nodes, step = len(_LOG_RATIOS), float(_LOG_RATIOS[1] - _LOG_RATIOS[0])
+    places = ((log_ratios - float(_LOG_RATIOS[0])) / step).clip(0, nodes - 1.001)
+    red, green, blue = cv2.split(places)
+    below, above = (
+        cv2.remap(
+            _amounts_by_colour(), blue, (np.floor(red) + up) * nodes + green, cv2.INTER_LINEAR
+        )
+        for up in (0, 1)
+    )
+    return np.asarray(below + (above - below) * (red - np.floor(red))[..., None])
+
+
 @cache
 def _amounts_by_colour() -> Array:
-    """Absorbers x red x green x blue, by Newton's method on the model's colour."""
+    """(Red and green) x blue x absorbers, by Newton's method on the model's colour."""
     visible = (WAVELENGTHS_NM >= 400) & (WAVELENGTHS_NM <= 700) & (WAVELENGTHS_NM % 10 == 0)
     weights = _camera()[:, visible] * spectrum(MELANOSOME_SHARE_BY_TYPE[_SKIN_TYPE])[visible]
     weights /= weights.sum(axis=1, keepdims=True)
@@ -88,7 +117,7 @@ def _amounts_by_colour() -> Array:
         step = np.linalg.solve(normal, slope.transpose(0, 2, 1) @ error[..., None])[..., 0]
         amounts += step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / 1.5, 1)
         amounts[:, :2] = amounts[:, :2].clip((-2.0, -6.0), (4.0, 14.0))
-    return amounts.T.reshape(3, *[len(_LOG_RATIOS)] * 3).astype(np.float32)
+    return amounts.reshape(-1, len(_LOG_RATIOS), 3).astype(np.float32)
 
 
 def _camera() -> Array:

@@ -1,0 +1,1 @@
+"""The host of the dermacube dermoscope. docs/python.md introduces its interface."""

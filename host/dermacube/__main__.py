@@ -1,0 +1,5 @@
+"""`python -m dermacube`."""
+
+from dermacube.cli.main import main
+
+main()

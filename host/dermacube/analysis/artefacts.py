@@ -1,0 +1,79 @@
+"""Hair and bubbles. Both are sought at long wavelengths, where pigment shows least."""
+
+import math
+
+import cv2
+import numpy as np
+
+from dermacube.core.arrays import Floats, Mask
+from dermacube.core.cube import Cube
+from dermacube.imaging.masks import disc, grown, resized
+
+_WORKING_MM_PER_PX = 0.04
+_USUAL_PHOTOGRAPH_MM = 14.0  # stands in for the width of a photograph of unknown scale
+_HAIR_CONTRAST, _LEVELS_PER_LOG = 0.18, 60  # in log reflectance
+_HAIR_SURROUND_PX, _HAIR_STRAIGHT_PX, _HAIR_LENGTH_PX = 15, 15, 40
+_RIM_REFLECTANCE = 0.06
+_LEAST_BUBBLE_PX = 4
+
+
+def find_hair(cube: Cube) -> Mask:
+    """Thin, dark and long: straight for half a millimetre, and unbroken for three times that."""
+    # The offset keeps noise in the darkest pigment from looking like contrast.
+    log = np.log(np.maximum(_working(cube, 770), 0) + np.float32(0.04))
+    levels = cv2.convertScaleAbs(log, alpha=-_LEVELS_PER_LOG, beta=_LEVELS_PER_LOG)
+    depth = cv2.subtract(levels, cv2.medianBlur(levels, _HAIR_SURROUND_PX))
+    least = round(_HAIR_CONTRAST * _LEVELS_PER_LOG)
+    # A hair ends at a third of its own depth, so a black one measures no wider than a brown one.
+    dark = (depth > np.maximum(cv2.dilate(depth, disc(1)) // 3, least)).view(np.uint8)
+    straight = np.zeros_like(dark)
+    for line in _LINES:
+        straight |= cv2.morphologyEx(dark, cv2.MORPH_OPEN, line)
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(straight)
+    long = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) > _HAIR_LENGTH_PX
+    long[0] = False
+    return resized(grown(long[labels], 2) & dark.view(bool), cube.reflectance.shape[1:])
+
+
+def find_bubbles(cube: Cube) -> Mask:
+    """Whatever is ringed by a thin rim that is bright in the red and the infrared alike."""
+    top_hats = [
+        cv2.morphologyEx(_working(cube, nm), cv2.MORPH_TOPHAT, disc(3)) for nm in (650, 880)
+    ]
+    rims = (np.minimum(*top_hats) > _RIM_REFLECTANCE).view(np.uint8)
+    contours, _ = cv2.findContours(cv2.dilate(rims, disc(1)), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+    bubbles = np.zeros_like(rims)
+    for contour in contours:
+        # A hair can break a rim, so judge each by the circle that it follows, not what it encloses.
+        centre, radius_px = _circle(contour[:, 0].astype(float))
+        off_px = np.abs(np.linalg.norm(contour[:, 0] - centre, axis=1) - radius_px).mean()
+        is_ring = off_px < 0.8 and len(contour) > 4 * radius_px
+        if is_ring and radius_px > _LEAST_BUBBLE_PX:
+            cv2.circle(bubbles, centre.round().astype(int).tolist(), round(radius_px), (1,), -1)
+    return resized(bubbles.view(bool), cube.reflectance.shape[1:])
+
+
+def _working(cube: Cube, wavelength_nm: int) -> Floats:
+    band = cube.band(wavelength_nm)
+    scale = (cube.mm_per_px or _USUAL_PHOTOGRAPH_MM / max(band.shape)) / _WORKING_MM_PER_PX
+    scale = 0.5 if abs(scale - 0.5) < 0.05 else min(scale, 1)  # halving is quickest by far
+    size = [max(round(side * scale), 1) for side in band.shape[::-1]]
+    return cv2.resize(band, size, interpolation=cv2.INTER_AREA)
+
+
+def _circle(points: Floats) -> tuple[Floats, float]:
+    """The least-squares circle."""
+    terms = np.column_stack([2 * points, np.ones(len(points))])
+    *centre, rest = np.linalg.lstsq(terms, np.square(points).sum(axis=1))[0]
+    return np.array(centre), math.sqrt(max(rest + np.square(centre).sum(), 0))
+
+
+def _line(angle: float) -> Mask:
+    along = np.arange(_HAIR_STRAIGHT_PX) - (middle := _HAIR_STRAIGHT_PX // 2)
+    kernel = np.zeros((_HAIR_STRAIGHT_PX,) * 2, np.uint8)
+    rows, columns = (np.rint(along * f(angle)).astype(int) + middle for f in (np.sin, np.cos))
+    kernel[rows, columns] = 1
+    return kernel
+
+
+_LINES = [_line(angle) for angle in np.linspace(0, np.pi, 16, endpoint=False)]

@@ -1,0 +1,2 @@
+def pigment_border(cube, outline, hidden):
+    return outline

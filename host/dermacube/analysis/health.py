@@ -1,0 +1,84 @@
+"""Was the probe itself in order? Judged from its telemetry and its reference strip."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from dermacube.analysis.checks import at_least, at_most
+from dermacube.core.calibration import Calibration
+from dermacube.core.capture import Capture
+from dermacube.core.result import Check
+from dermacube.imaging.correction import Corrected
+
+_SERVICE = "Have the probe serviced."
+_EDGE_REACH_PX = 16
+# In the infrared the sensor's efficiency falls steeply, so a warm LED's longer wavelength shows
+# on the strip and not on the photodiode.
+_INFRARED_NM, _INFRARED_DRIFT_PER_K = 850, 0.005
+
+
+def check_probe(capture: Capture, calibration: Calibration, seen: Corrected) -> list[Check]:
+    status, pulses = capture.record.status, capture.record.exposures[1:]
+    bands_nm = capture.instrument.wavelengths_nm
+    light = np.array([p.photodiode_v for p in pulses]) / calibration.photodiode_v
+    output = light * calibration.charge_a_s / [max(p.drive.charge_a_s, 1e-9) for p in pulses]
+    droop_v = max(sum(p.before_v - p.after_v for p in pulses), 1e-3)
+    capacitance_f = sum(p.current_a * p.drive.width_us * 1e-6 for p in pulses) / droop_v
+    tilt = _tilt(capture, calibration, seen, light)
+    # fmt: off
+    return [
+        at_most("Tip temperature", status.tip_c, 40, "°C", "overheating",
+                "The probe's tip is too warm. Let it cool down."),
+        at_least("Battery", status.battery_v, 3.45, "V", "low-battery",
+                 "The battery is low. Charge the probe."),
+        at_least("Reservoir", 100 * capacitance_f / capture.instrument.capacitance_f, 75, "%",
+                 "weak-capacitor", f"The LEDs' reservoir capacitor is weak. {_SERVICE}"),
+        at_least("Weakest band's output", 100 * output.min(), 76, "%", "dim-led",
+                 f"The {bands_nm[output.argmin()]} nm band has dimmed. {_SERVICE}"),
+        at_most("Shift of the light", 100 * tilt.max(), 7, "%", "misaimed-led",
+                f"The {bands_nm[tilt.argmax()]} nm light no longer falls as it did when the probe "
+                "was calibrated. Clean the window; if it recurs, run `dermacube calibrate`."),
+        at_most("Haze on the window", 100 * seen.excess_glare, 1.2, "%", "dirty-window",
+                "The window is smeared. Clean it and capture again."),
+        at_most("New hot pixels", 100 * seen.new_hot_share, 0.05, "%", "hot-pixels",
+                "The sensor has many new hot pixels. Run `dermacube calibrate`."),
+        at_most("Blur", _blur_px(capture, seen), 1.7, "px", "defocus",
+                f"The camera is out of focus. Reseat the window. If it recurs: {_SERVICE}"),
+    ]
+    # fmt: on
+
+
+def _tilt(
+    capture: Capture, calibration: Calibration, seen: Corrected, light: np.ndarray
+) -> np.ndarray:
+    """For each band: how far the strip's halves disagree, or the strip and the photodiode do."""
+    expected = np.where(np.isnan(seen.patch_gains), 0, calibration.strip_counts)
+    found = np.nan_to_num(seen.patch_gains) * expected
+    first, second = (
+        np.maximum(f.sum(axis=1), 1e-6) / np.maximum(e.sum(axis=1), 1e-6)
+        for f, e in zip(np.array_split(found, 2, 1), np.array_split(expected, 2, 1), strict=True)
+    )
+    across = np.log(seen.gains / np.maximum(light, 1e-6))
+    infrared = np.array(calibration.wavelengths_nm) > _INFRARED_NM
+    drift = infrared * _INFRARED_DRIFT_PER_K * abs(capture.record.status.led_c - calibration.led_c)
+    return np.maximum(np.abs(np.log(first / second)), np.abs(across - np.median(across)) - drift)
+
+
+def _blur_px(capture: Capture, seen: Corrected) -> float:
+    """The Gaussian width of the strip's strongest unclipped edge, in the band nearest 600 nm.
+
+    Skin may be smooth, but the strip's edges are always there and always sharp.
+    """
+    band = int(np.abs(np.subtract(capture.instrument.wavelengths_nm, 600)).argmin())
+    strip, steps = capture.instrument.optics.strip, []
+    for (above, above_gain), (below, below_gain) in pairwise(
+        zip(strip, seen.patch_gains[band], strict=True)
+    ):
+        if below.y == above.y + above.height and not math.isnan(above_gain + below_gain):
+            rows = slice(below.y - _EDGE_REACH_PX, below.y + _EDGE_REACH_PX)
+            columns = slice(below.x + below.width // 2 - 8, below.x + below.width // 2 + 8)
+            profile = np.median(capture.frames[1 + band, rows, columns], axis=1)
+            steps.append((abs(profile[-1] - profile[0]), np.abs(np.diff(profile)).max()))
+    height, steepest = max(steps, default=(math.nan, 1))
+    return float(height / max(steepest, 1) / math.sqrt(2 * math.pi))

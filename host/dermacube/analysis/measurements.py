@@ -1,0 +1,83 @@
+"""A lesion's size, and its reflectance, variegation and asymmetry in each band."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from dermacube.core.arrays import Floats, Mask
+from dermacube.core.cube import Cube
+from dermacube.core.result import Measurements, PerBand
+from dermacube.imaging.masks import boundary, edge_gap_px
+from dermacube.imaging.views import Window, sample
+
+_VIEW_PX, _VIEW_MARGIN = 160, 1.6
+_SMOOTHING_PX = 3.0  # of the outline, which would otherwise be measured along the pixels' steps
+
+
+class Size(NamedTuple):
+    area_mm2: float
+    diameter_mm: float
+    perimeter_mm: float
+
+
+def size_of(mask: Mask, mm_per_px: float) -> Size:
+    edge = boundary(mask)
+    if edge is None:
+        return Size(0, 0, 0)
+    weights = cv2.getGaussianKernel(19, _SMOOTHING_PX)[:, 0]
+    smooth = sum(w * np.roll(edge, k - 9, axis=0) for k, w in enumerate(weights)).astype("f4")  # type: ignore[union-attr]
+    hull = cv2.convexHull(smooth)[:, 0]
+    # The edge runs through the outermost pixels' centres, half a pixel inside the border.
+    diameter_px = float(np.linalg.norm(hull[:, None] - hull, axis=2).max()) + 1
+    perimeter_px = cv2.arcLength(smooth, closed=True) + math.pi
+    area_px = int(np.count_nonzero(mask))
+    return Size(area_px * mm_per_px**2, diameter_px * mm_per_px, perimeter_px * mm_per_px)
+
+
+def measure(cube: Cube, mask: Mask, hidden: Mask) -> Measurements:
+    """Pixels under `hidden` are left out. Size needs a scale, and the whole lesion in view.
+
+    Variegation is the standard deviation of reflectance over the lesion. Asymmetry follows
+    MelaFind's published definition: for each principal axis, the summed absolute difference
+    between mirrored pixels over the lesion's summed reflectance; the two added.
+    """
+    lesion, skin = (mask & ~hidden).view(np.uint8), ~(mask | hidden)[::4, ::4]
+    means, spreads = np.array([cv2.meanStdDev(b, mask=lesion) for b in cube.reflectance]).T[0, 0]
+
+    def per_band(values: Floats | list[float]) -> PerBand:
+        return {nm: round(float(v), 5) for nm, v in zip(cube.wavelengths_nm, values, strict=True)}
+
+    size = {}
+    if cube.mm_per_px and edge_gap_px(mask) > 0:
+        size = {name: round(v, 3) for name, v in size_of(mask, cube.mm_per_px)._asdict().items()}
+    around = cube.reflectance[:, ::4, ::4][:, skin]
+    return Measurements(
+        reflectance=per_band(means),
+        skin_reflectance=per_band(np.median(around, axis=1)) if around.size else {},
+        variegation=per_band(spreads),
+        asymmetry=per_band(_asymmetry(cube, mask, hidden)),
+        **size,
+    )
+
+
+def _asymmetry(cube: Cube, mask: Mask, hidden: Mask) -> list[float]:
+    m = cv2.moments(mask.view(np.uint8), binaryImage=True)
+    axis_deg = math.degrees(math.atan2(2 * m["mu11"], m["mu20"] - m["mu02"]) / 2)
+    around = Window.around(mask, _VIEW_MARGIN)
+    window = Window(around.x_px, around.y_px, around.side_px, axis_deg)
+
+    def upright(image: Floats) -> Floats:
+        return sample(image.astype(np.float32, copy=False), window, _VIEW_PX, border=0)
+
+    inside, visible = upright(mask), upright(hidden & mask) < 0.05
+    asymmetries = []
+    for band in cube.reflectance:
+        lesion, total = upright(band) * inside, 0.0
+        for axis in (0, 1):
+            paired = visible & np.flip(visible, axis)
+            differences = np.abs(lesion - np.flip(lesion, axis))[paired].sum() / 2
+            total += differences / max(lesion[paired].sum(), 1e-6)
+        asymmetries.append(total)
+    return asymmetries

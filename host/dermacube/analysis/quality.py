@@ -1,0 +1,109 @@
+"""Is this picture good enough to judge the lesion by? docs/results.md lists the limits."""
+
+import cv2
+import numpy as np
+
+from dermacube.analysis.checks import at_least, at_most
+from dermacube.analysis.measurements import size_of
+from dermacube.core.arrays import Floats, Mask, Picture
+from dermacube.core.result import Check
+from dermacube.imaging.correction import LEVEL_STEP, Corrected
+from dermacube.imaging.masks import edge_gap_px, share
+from dermacube.imaging.registration import Registered
+from dermacube.imaging.views import Window, cut
+
+MIN_SKIN_SNR = 30
+MIN_PRESENCE = 0.1
+_READ_NOISE_E = 7  # of a frame and the dark frame together
+
+
+def skin_snr(seen: Corrected, lesion: Mask, electrons_per_count: float) -> Floats:
+    """The signal-to-noise ratio of one typical pixel of skin, in each band."""
+    skin = ~lesion[::LEVEL_STEP, ::LEVEL_STEP]
+    counts = np.median(seen.counts[:, skin | ~skin.any()][:, ::5], axis=1)
+    electrons = np.maximum(counts, 0) * electrons_per_count
+    return np.asarray(electrons / np.sqrt(electrons + _READ_NOISE_E**2))
+
+
+# fmt: off
+def check_exposure(
+    seen: Corrected, registered: Registered, lesion: Mask, snr: Floats, mm_per_px: float
+) -> list[Check]:
+    dark = at_least("Signal to noise on skin", snr.min(), MIN_SKIN_SNR, "", "too-dark",
+                    "Too little light came back. Take off the cap, wipe off any dye, and rest "
+                    "the window flat on the skin.")
+    ambient = at_most("Room light", seen.ambient_counts_per_ms, 2, "counts/ms", "ambient-light",
+                      "Room light is getting in, or the probe is not touching. Rest the whole "
+                      "window flat on the skin.")
+    if dark.finding:  # nothing else can be told in the dark
+        return [dark, ambient]
+    clipped = max(share(seen.clipped, lesion), seen.clipped.mean() / 4)
+    still = "The probe moved. Rest your hand on the patient and hold still."
+    return [
+        dark,
+        ambient,
+        at_most("Overexposed", 100 * clipped, 0.7, "%", "too-bright",
+                "Glints have overexposed the picture. Wet the skin with immersion liquid."),
+        at_most("Movement", registered.travel_px * mm_per_px, 0.27, "mm", "motion", still),
+        at_least("Bands in register", 100 * registered.agreement, 50, "%", "motion", still),
+    ]
+
+
+def check_presence(presence: float) -> Check:
+    return at_least("Looks like a lesion", 100 * presence, 100 * MIN_PRESENCE, "%", "no-lesion",
+                    "No skin lesion was found. Centre the lesion under the dermoscope.")
+
+
+def check_framing(lesion: Mask, mm_per_px: float) -> list[Check]:
+    return [
+        at_least("Clear of the edge", edge_gap_px(lesion) * mm_per_px, 0.5, "mm", "off-centre",
+                 "The lesion is too near the edge. Centre it; if it cannot fit, it is too large "
+                 "for this instrument and needs a clinician's judgement."),
+        check_size(lesion, mm_per_px),
+    ]
+
+
+def check_size(lesion: Mask, mm_per_px: float) -> Check:
+    diameter_mm = round(size_of(lesion, mm_per_px).diameter_mm, 1)
+    return at_least("Diameter", diameter_mm, 2, "mm", "tiny-lesion",
+                    "The lesion is under 2 mm across, too small for this instrument. Judge it "
+                    "clinically.")
+
+
+def check_hair(hair: Mask, lesion: Mask, limit_percent: float = 10) -> Check:
+    return at_most("Hair over the lesion", 100 * share(hair, lesion), limit_percent, "%", "hair",
+                   "Hair covers the lesion. Clip it or comb it aside.")
+
+
+def check_bubbles(bubbles: Mask, lesion: Mask) -> Check:
+    return at_most("Bubbles over the lesion", 100 * share(bubbles, lesion), 2.5, "%", "bubbles",
+                   "There are bubbles over the lesion. Add liquid, and roll the window on from "
+                   "one side.")
+
+
+def check_photograph(picture: Picture, lesion: Mask, hair: Mask) -> list[Check]:
+    """Another camera's exposure, scale and optics are unknown, so only gross faults show."""
+    levels = picture[::2, ::2]
+    burnt = (levels.min(axis=2) >= 250)
+    region = lesion[::2, ::2] | ~lesion.any()
+    return [
+        at_least("Brightness", np.percentile(levels.max(axis=2), 95), 60, "of 255", "too-dark",
+                 "The photograph is too dark. Take it again with more light."),
+        at_most("Overexposed", 100 * share(burnt, region), 20, "%", "too-bright",
+                "The photograph is overexposed. Take it again with less light."),
+        at_least("Sharpness", _sharpness(picture), 0.0, "", "defocus",
+                 "The photograph is out of focus. Take it again."),
+        check_hair(hair, lesion, limit_percent=30),
+    ]
+# fmt: on
+
+
+def _sharpness(picture: Picture) -> float:
+    """The strongest fine detail against the strongest coarse detail; blur takes the fine first."""
+    pixels, inside = cut(picture, Window.whole(picture.shape), 384)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    fine, middle, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (0.7, 1.5, 4))
+    small, large = (
+        np.percentile(np.abs(a - b)[inside][::3], 99) for a, b in ((fine, middle), (middle, coarse))
+    )
+    return float(small / max(large, 1e-3))

@@ -1,0 +1,1 @@
+"""Taking and keeping a capture."""

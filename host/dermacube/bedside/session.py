@@ -1,0 +1,54 @@
+"""Opening a probe by the name that a user gives."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from dermacube.bench.calibrate import calibrate
+from dermacube.link import pairing
+from dermacube.link.probe import Probe, connect
+from dermacube.link.simulator import Simulator, simulate
+from dermacube_probe.protocol.storage import key_from_text
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """What `sim` stands for."""
+
+    unit: int = 0
+    scene: str = "melanoma"
+    placement: int = 0
+    faults: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Session:
+    probe: Probe
+    simulator: Simulator | None
+
+
+@contextmanager
+def open_probe(
+    name: str, simulation: Simulation | None = None, *, calibrated: bool = True
+) -> Iterator[Session]:
+    """`name` is a paired probe's name or address, or `sim`.
+
+    A simulated unit is calibrated on first use, unless `calibrated` is false.
+    """
+    if name != pairing.SIMULATED:
+        paired = pairing.look_up(name)
+        with connect(paired.address, key_from_text(paired.key)) as probe:
+            yield Session(probe, None)
+        return
+    simulation = simulation or Simulation()
+    with simulate(simulation.unit) as simulator, connect(simulator.address, simulator.key) as probe:
+        scene = (simulation.scene, simulation.placement, simulation.faults)
+        simulator.show(*scene)  # first, so that a mistyped scene is refused at once
+        if calibrated and probe.calibration_id is None:
+            log.info("Calibrating simulated unit %d, as this is its first use", simulation.unit)
+            calibrate(probe, simulator)
+            simulator.show(*scene)
+        yield Session(probe, simulator)

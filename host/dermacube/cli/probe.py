@@ -1,0 +1,198 @@
+"""The commands that need a probe."""
+
+import logging
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from dermacube.cli import options
+from dermacube.core.errors import ProbeError, UsageError
+
+if TYPE_CHECKING:
+    from dermacube.bedside.session import Simulation
+
+log = logging.getLogger(__name__)
+
+
+def demo(
+    out: Annotated[Path, Option(help="The folder for the capture and its report.")] = Path("demo"),
+    unit: options.Unit = None,
+    scene: options.Scene = None,
+    placement: options.Placement = None,
+    faults: options.Faults = None,
+) -> None:
+    """Run the whole path on a simulated probe, and write a report."""
+    from dermacube.bedside.examine import examine
+    from dermacube.bedside.keeping import file_name
+    from dermacube.bedside.session import open_probe
+    from dermacube.cli.show import show
+    from dermacube.files import outputs
+    from dermacube.inference.models import Models
+    from dermacube.report.page import page
+    from dermacube.report.products import REPORT
+
+    report = REPORT.claim(out / "report.html")
+    simulation = _simulation("sim", unit=unit, scene=scene, placement=placement, faults=faults)
+    log.info("Starting a simulated probe")
+    with open_probe("sim", simulation) as session:
+        assessment = examine(session, Models.load(), lambda c: out / file_name(c), by_button=True)
+    outputs.write(report, page(assessment))
+    show(assessment.result, as_json=False)
+    typer.echo(f"Report: {report}")
+    raise typer.Exit(0 if assessment.result.status == "ok" else 1)
+
+
+def capture(
+    probe: options.ProbeName,
+    out: Annotated[
+        Path | None, Option(help="Where to keep it; by default the data folder.")
+    ] = None,
+    as_json: options.Json = False,
+    report: Annotated[Path | None, Option(help="Also write the report, to this file.")] = None,
+    button: Annotated[bool, Option("--button", help="Wait for the probe's button.")] = False,
+    models: options.ModelFolder = None,
+    unit: options.Unit = None,
+    scene: options.Scene = None,
+    placement: options.Placement = None,
+    faults: options.Faults = None,
+) -> None:
+    """Capture one lesion, keep the capture, and assess it."""
+    from dermacube.bedside.examine import examine, not_captured
+    from dermacube.bedside.session import open_probe
+    from dermacube.cli.show import show
+    from dermacube.files import outputs
+    from dermacube.inference.models import Models
+    from dermacube.report.products import REPORT
+
+    _must_be_new(out)
+    if report:
+        if out and out.resolve() == report.resolve():
+            raise UsageError("Give --out and --report different files.")
+        REPORT.claim(report)
+    simulation = _simulation(probe, unit=unit, scene=scene, placement=placement, faults=faults)
+    loaded = Models.load(models)
+    try:
+        with open_probe(probe, simulation) as session:
+            destination = (lambda _: out) if out else None
+            assessment = examine(session, loaded, destination, by_button=button)
+    except ProbeError as error:
+        assessment = not_captured(probe, error, simulated=probe == "sim")
+    show(assessment.result, as_json=as_json)
+    if report:
+        from dermacube.report.page import page
+
+        outputs.write(report, page(assessment))
+    raise typer.Exit(0 if assessment.result.status == "ok" else 1)
+
+
+def calibrate(
+    probe: options.ProbeName, as_json: options.Json = False, unit: options.Unit = None
+) -> None:
+    """Calibrate a probe on its targets. The probe keeps the result."""
+    from dermacube.bedside.keeping import collect_waiting
+    from dermacube.bedside.session import open_probe
+    from dermacube.bench.calibrate import calibrate
+    from dermacube.cli.person import Person
+    from dermacube.report.text import as_json as to_json
+
+    with open_probe(probe, _simulation(probe, unit=unit), calibrated=False) as session:
+        collect_waiting(session.probe)
+        made = calibrate(session.probe, session.simulator or Person())
+    simulated = session.probe.instrument.simulated
+    summary = {"calibration_id": made.id, "serial": made.serial, "simulated": simulated}
+    figures = {name: getattr(made, name) for name in ("mm_per_px", "glare", "dark_counts")}
+    typer.echo(
+        to_json(summary | figures | {"hot_pixels": len(made.hot_pixels)})
+        if as_json
+        else f"Probe {made.serial} has calibration {made.id}{' [SIMULATED]' * simulated}\n"
+        f"  {made.mm_per_px * 1000:.2f} um a pixel, {made.glare:.1%} glare, "
+        f"{len(made.hot_pixels)} hot pixels"
+    )
+
+
+def fire(
+    probe: options.ProbeName,
+    band: Annotated[int, Option(help="The band's wavelength in nm.")],
+    voltage: Annotated[float, Option(help="Pre-charge voltage in V.")],
+    current: Annotated[float, Option(help="LED current in A.")],
+    width: Annotated[int, Option(min=0, max=10**9, help="Pulse width in microseconds.")],
+    out: Annotated[Path | None, Option(help="Keep the frame here, as a 16-bit TIFF.")] = None,
+    as_json: options.Json = False,
+    unit: options.Unit = None,
+    scene: options.Scene = None,
+    placement: options.Placement = None,
+    faults: options.Faults = None,
+) -> None:
+    """Fire one pulse, set by hand, and print its telemetry."""
+    from dermacube.bedside.session import open_probe
+    from dermacube.bench.pulse import Shot
+    from dermacube.report.text import as_json as to_json
+    from dermacube_probe.protocol.instrument import Drive
+
+    _must_be_new(out)
+    simulation = _simulation(probe, unit=unit, scene=scene, placement=placement, faults=faults)
+    with open_probe(probe, simulation, calibrated=False) as session:
+        shot = Shot.fire(session.probe, band, Drive(voltage, current, width))
+    if out:
+        shot.write(out)
+    typer.echo(to_json(shot.summary()) if as_json else shot.describe())
+
+
+def preview(
+    probe: options.ProbeName,
+    seconds: Annotated[float, Option(min=0, help="How long to show it.")] = 30,
+    unit: options.Unit = None,
+    scene: options.Scene = None,
+    placement: options.Placement = None,
+    faults: options.Faults = None,
+) -> None:
+    """Show what the probe sees, live, in the terminal."""
+    from dermacube.bedside.session import open_probe
+    from dermacube.cli.viewfinder import watch
+
+    simulation = _simulation(probe, unit=unit, scene=scene, placement=placement, faults=faults)
+    with open_probe(probe, simulation, calibrated=False) as session:
+        watch(session.probe, seconds)
+
+
+def pair(
+    name: Annotated[str | None, Argument(help="What to call the probe.")] = None,
+    address: Annotated[str | None, Option(help="Its host name or address, and port.")] = None,
+    key: Annotated[str | None, Option(help="What `dermacube-probe --allow` printed.")] = None,
+) -> None:
+    """Remember a probe; with no arguments, print the key that a probe must be given."""
+    from dermacube.link import pairing
+    from dermacube.link.probe import connect, host_keys
+    from dermacube_probe.protocol.storage import key_from_text, key_to_text
+
+    if name is address is key is None:
+        log.info("On the probe, run `dermacube-probe --allow` with this host's key:")
+        typer.echo(key_to_text(host_keys()[0]))
+        return
+    if not (name and address and key) or name == pairing.SIMULATED:
+        raise UsageError("Give a NAME other than sim, with --address and --key.")
+    try:
+        probe_key = key_from_text(key)
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+    with connect(pairing.full_address(address), probe_key) as probe:
+        pairing.remember(name, pairing.Pairing(pairing.full_address(address), key))
+    typer.echo(f"Paired with probe {probe.instrument.serial} as {name}")
+
+
+def _simulation(probe: str, **given: Any) -> "Simulation":
+    from dermacube.bedside.session import Simulation
+
+    chosen = {name: value for name, value in given.items() if value is not None}
+    if chosen and probe != "sim":
+        raise UsageError("--unit, --scene, --placement and --fault are for --probe sim only.")
+    return Simulation(**chosen)
+
+
+def _must_be_new(path: Path | None) -> None:
+    """Asked before the probe is, so that no one holds still for nothing."""
+    if path and os.path.lexists(path):
+        raise UsageError(f"{path} exists already. Choose another name.")

@@ -1,0 +1,1 @@
+"""The things that every other layer speaks of."""

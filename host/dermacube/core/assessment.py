@@ -1,0 +1,27 @@
+"""A result together with what it was drawn from."""
+
+from dataclasses import dataclass
+
+from dermacube.core.arrays import Floats, Mask
+from dermacube.core.capture import Capture
+from dermacube.core.cube import Cube
+from dermacube.core.result import Result
+from dermacube_probe.protocol.instrument import Box
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    cube: Cube
+    lesion: Mask
+    hair: Mask
+    bubbles: Mask
+    input_shape: tuple[int, ...]  # rows and columns of the photograph, or of the capture's frames
+    field: Box | None = None  # the part of the input that the cube shows, if not all of it
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    result: Result
+    images: Images | None = None
+    embedding: Floats | None = None
+    capture: Capture | None = None

@@ -1,0 +1,27 @@
+"""An image in bands, whichever camera it came from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dermacube.core.arrays import Floats
+
+PHOTOGRAPH_BANDS_NM = (465, 550, 610)  # the dominant wavelengths of sRGB's primaries
+
+
+@dataclass(frozen=True, eq=False)
+class Cube:
+    """A photograph's "reflectance" is its linear pixel value, which no white has calibrated."""
+
+    reflectance: Floats  # bands x rows x columns
+    wavelengths_nm: tuple[int, ...]
+    mm_per_px: float | None
+
+    @property
+    def is_photograph(self) -> bool:
+        return self.wavelengths_nm == PHOTOGRAPH_BANDS_NM
+
+    def band(self, wavelength_nm: float) -> Floats:
+        """The one nearest to that wavelength."""
+        index = np.abs(np.subtract(self.wavelengths_nm, wavelength_nm)).argmin()
+        return np.asarray(self.reflectance[index])

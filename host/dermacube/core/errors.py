@@ -1,0 +1,25 @@
+"""Every error the host raises on purpose. Each message says what to do next."""
+
+
+class DermacubeError(Exception):
+    """The root of them all; the command line prints these without a traceback."""
+
+
+class InputError(DermacubeError):
+    """A file or value that cannot be used."""
+
+
+class UsageError(InputError):
+    """The request itself is wrong, whatever the files hold."""
+
+
+class ProbeError(DermacubeError):
+    """The probe could not be reached, or refused a request; `code` names the cause."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class CalibrationError(DermacubeError):
+    """The captures of the targets do not give a calibration that can be trusted."""

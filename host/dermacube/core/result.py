@@ -1,0 +1,75 @@
+"""The answer for one input. `--json` prints exactly this; docs/results.md describes it."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+Recommendation: TypeAlias = Literal["consider_biopsy", "consider_follow_up"]
+PerBand: TypeAlias = dict[int, float]
+
+RECOMMENDATIONS = {"consider_biopsy": "Consider biopsy", "consider_follow_up": "Consider follow-up"}
+NOT_ASSESSED = "Not assessed does not mean benign."
+
+
+class Finding(Struct, frozen=True):
+    code: str
+    message: str  # what is wrong, then what to do
+
+
+class Check(Struct, frozen=True):
+    """One quality check: what it read, what is allowed, and the finding if that was passed."""
+
+    name: str
+    value: float | None  # None if it could not be read, which fails the check
+    allowed: Literal["at most", "at least"]
+    limit: float
+    unit: str
+    finding: Finding | None = None
+
+
+class Thresholds(Struct, frozen=True, forbid_unknown_fields=True):
+    melanoma: float
+    carcinoma: float
+
+
+class Measurements(Struct, frozen=True, omit_defaults=True):
+    reflectance: PerBand
+    skin_reflectance: PerBand
+    variegation: PerBand
+    asymmetry: PerBand
+    area_mm2: float | None = None
+    diameter_mm: float | None = None
+    perimeter_mm: float | None = None
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    input: str
+    status: Literal["ok", "rejected", "error"]
+    reasons: tuple[Finding, ...] = ()
+    simulated: bool = False
+    recommendation: Recommendation | None = None
+    melanoma_score: float | None = None
+    diagnoses: dict[str, float] | None = None
+    thresholds: Thresholds | None = None
+    measurements: Measurements | None = None
+    notes: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    skin_snr: PerBand = {}
+    drive_limited_nm: tuple[int, ...] = ()
+    timing_s: dict[str, float] = {}
+    capture_id: str | None = None
+    calibration_id: str | None = None
+    model_id: str | None = None
+
+    def __post_init__(self) -> None:
+        scored = (self.recommendation, self.melanoma_score, self.diagnoses) != (None, None, None)
+        if scored != (self.status == "ok") or scored == bool(self.reasons):
+            raise ValueError("a result has either its scores or the reasons why it has none")
+
+    @property
+    def headline(self) -> str:
+        return RECOMMENDATIONS[self.recommendation] if self.recommendation else "Not assessed"
+
+
+def unassessed(name: str, status: Literal["rejected", "error"], *reasons: Finding) -> Result:
+    return Result(input=name, status=status, reasons=reasons, notes=(NOT_ASSESSED,))

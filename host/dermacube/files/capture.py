@@ -1,0 +1,97 @@
+"""A capture as one OME-TIFF, which holds all that is needed to analyse it anywhere.
+
+The frames are plain uncompressed channels, for Fiji and napari. Our own record and the
+calibration sit in two private tags, which those programs pass over.
+"""
+
+import zlib
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import tifffile
+
+from dermacube.core.calibration import Calibration
+from dermacube.core.capture import Capture
+from dermacube.core.errors import InputError
+from dermacube.files.outputs import new_file
+from dermacube_probe.protocol.instrument import Instrument, ScanRecord
+
+FORMAT = 1
+SUFFIX = ".ome.tif"
+_HEADER_TAG, _CALIBRATION_TAG = 65420, 65421
+_MAX_BYTES = 2**29
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class _Header(_Versioned):
+    instrument: Instrument
+    record: ScanRecord
+    received: str
+    frames_crc32: int
+
+
+def write_capture(capture: Capture, path: Path) -> None:
+    """When this returns the capture is on the disk. An existing file is never replaced."""
+    instrument, calibration = capture.instrument, capture.calibration
+    frames = np.ascontiguousarray(capture.frames, "<u2")
+    header = _Header(FORMAT, instrument, capture.record, capture.received, zlib.crc32(frames.data))
+    blobs = {_HEADER_TAG: msgspec.json.encode(header)}
+    if calibration:
+        blobs[_CALIBRATION_TAG] = calibration.data
+    um_per_px = 1000 * (calibration or instrument.optics).mm_per_px
+    lit = [
+        {"Name": f"{nm} nm", "ExcitationWavelength": nm, "ExcitationWavelengthUnit": "nm"}
+        for nm in instrument.wavelengths_nm
+    ]
+    metadata = {
+        "axes": "CYX",
+        "Name": f"{'SIMULATED ' * instrument.simulated}dermacube capture, raw counts",
+        "AcquisitionDate": capture.received,
+        "SignificantBits": instrument.optics.white_level.bit_length(),
+        "PhysicalSizeX": um_per_px,
+        "PhysicalSizeY": um_per_px,
+        "Channel": [{"Name": "dark"}, *lit],
+    }
+    tags = [(code, tifffile.DATATYPE.UNDEFINED, len(b), b, True) for code, b in blobs.items()]
+    with new_file(path) as partial:
+        tifffile.imwrite(
+            partial, frames, ome=True, photometric="minisblack", metadata=metadata, extratags=tags
+        )
+
+
+def is_capture(path: Path) -> bool:
+    """By its content, whatever it is named: ours, or an OME-TIFF that is no photograph either."""
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            first = tiff.pages.first
+            return _HEADER_TAG in first.tags or (tiff.is_ome and first.samplesperpixel == 1)
+    except Exception:  # noqa: BLE001 (a damaged TIFF fails in many ways; its reader will say how)
+        return False
+
+
+def read_capture(path: Path) -> Capture:
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            tags = tiff.pages.first.tags
+            if _HEADER_TAG not in tags:
+                raise ValueError("it has no dermacube record, or it is cut short")
+            text = tags.valueof(_HEADER_TAG)
+            if (version := msgspec.json.decode(text, type=_Versioned).format) != FORMAT:
+                raise InputError(f"{path} has capture format {version}. Update dermacube.")
+            header = msgspec.json.decode(text, type=_Header)
+            if tiff.pages.first.nbytes * len(tiff.pages) > _MAX_BYTES:
+                raise ValueError(f"it holds over {_MAX_BYTES // 2**20} MB of frames")
+            frames = tiff.asarray(key=range(len(tiff.pages)))
+            data = tags.valueof(_CALIBRATION_TAG)
+        if zlib.crc32(np.ascontiguousarray(frames, "<u2").data) != header.frames_crc32:
+            raise ValueError("its frames are damaged or cut short")
+        calibration = Calibration.from_data(data) if data else None
+        return Capture(header.instrument, header.record, header.received, frames, calibration)
+    except InputError:
+        raise
+    except Exception as error:  # tifffile's errors have no narrower root
+        raise InputError(f"{path} is not a readable capture: {error}.") from error

@@ -1,0 +1,101 @@
+"""Writing masks, reports and tables. Only a file that dermacube itself wrote is ever replaced."""
+
+import io
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image, PngImagePlugin
+
+from dermacube.core.arrays import Mask
+from dermacube.core.errors import InputError, UsageError
+from dermacube.files.inputs import stem
+from dermacube_probe.protocol.storage import durable
+
+_HEAD_BYTES = 256
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of output, known by some text near the start of each such file."""
+
+    suffix: str
+    mark: str
+
+    def wrote(self, path: Path) -> bool:
+        if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113 (never raises)
+            return False
+        with path.open("rb") as file:
+            return self.mark.encode() in file.read(_HEAD_BYTES)
+
+    def may_write(self, path: Path) -> bool:
+        if path.is_file():
+            return path.stat().st_size == 0 or self.wrote(path)
+        return not path.is_dir()
+
+    def claim(self, path: Path) -> Path:
+        """A path that the user chose."""
+        with _writing(path):
+            if not self.may_write(path):
+                raise UsageError(f"{path} exists and is no such output. Choose another name.")
+        return path
+
+    def name_all(self, inputs: Iterable[Path], folder: Path) -> list[Path]:
+        """FOLDER/STEM for each input; where that is taken, STEM-2, STEM-3 and so on."""
+        inputs, taken, paths = list(inputs), set(), []
+        stems, identities = {stem(p).casefold() for p in inputs}, {p.resolve() for p in inputs}
+        with _writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            numbers = {name: itertools.count(2) for name in stems}
+            for own in map(stem, inputs):
+                name = own
+                while (
+                    name.casefold() in taken  # some disks ignore case
+                    or (name != own and name.casefold() in stems)
+                    or (path := folder / f"{name}{self.suffix}").resolve() in identities
+                    or not self.may_write(path)
+                ):
+                    name = f"{own}-{next(numbers[own.casefold()])}"
+                taken.add(name.casefold())
+                paths.append(path)
+        return paths
+
+
+MASK = Kind(".png", "dermacube lesion mask")
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """A file to fill, which appears at `path` whole and synced, and never in another's place."""
+    with _writing(path), durable(path, replace=False) as partial:
+        yield partial
+
+
+def write(path: Path, content: bytes | str) -> None:
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    with _writing(path):
+        path.write_bytes(data)
+
+
+def open_text(path: Path) -> io.TextIOWrapper:
+    with _writing(path):
+        return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def mask_png(mask: Mask, *, simulated: bool) -> bytes:
+    info, buffer = PngImagePlugin.PngInfo(), io.BytesIO()
+    info.add_text("Description", MASK.mark + ", simulated" * simulated)
+    Image.fromarray(mask.view("u1") * 255).save(buffer, "PNG", pnginfo=info, compress_level=1)
+    return buffer.getvalue()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from error

@@ -1,0 +1,1 @@
+"""Pure functions from raw frames to reflectance, colour and network input."""

@@ -1,0 +1,67 @@
+"""Between cubes and sRGB pictures."""
+
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from dermacube.core.arrays import Floats, Picture
+from dermacube.core.cube import PHOTOGRAPH_BANDS_NM, Cube
+from dermacube.imaging.views import SKIN_GREY, SKIN_PERCENTILES
+
+_NM, *_OBSERVER, _DAYLIGHT, _HAEMOGLOBIN = np.loadtxt(
+    Path(__file__).with_name("spectra.csv"), delimiter=",", unpack=True
+)
+_XYZ_TO_RGB = np.array(
+    [[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]]
+)
+_levels = np.arange(256, dtype=np.float32) / 255
+_LINEAR = np.where(_levels > 0.04045, ((_levels + 0.055) / 1.055) ** 2.4, _levels / 12.92)
+_CODES = np.interp(np.linspace(0, 1, 2**16), _LINEAR, np.arange(256)).round().astype(np.uint8)
+
+
+def photograph_cube(picture: Picture, mm_per_px: float | None = None) -> Cube:
+    bands = [cv2.LUT(channel, _LINEAR) for channel in reversed(cv2.split(picture))]
+    return Cube(np.stack(bands), PHOTOGRAPH_BANDS_NM, mm_per_px)
+
+
+def linear_rgb(cube: Cube) -> Floats:
+    """The cube's colour under daylight: rows x columns x 3."""
+    return np.tensordot(cube.reflectance, _band_colours(cube.wavelengths_nm), (0, 1))
+
+
+def to_picture(linear: Floats, gains: Floats | float = 1.0) -> Picture:
+    scaled = cv2.transform(linear, np.eye(3) * gains * (len(_CODES) - 1))
+    return _CODES.take(cv2.add(scaled, 0, dtype=cv2.CV_16U))  # type: ignore[call-overload, no-any-return]
+
+
+def skin_gains(linear: Floats) -> Floats:
+    """The gains that expose skin of any type as a photographer would, and make it grey."""
+    colours = linear[::8, ::8].reshape(-1, 3)
+    brightness = colours.sum(axis=1)
+    low, high = np.percentile(brightness, SKIN_PERCENTILES, method="nearest")
+    skin = colours[(brightness >= low) & (brightness <= high)].mean(axis=0)
+    return np.asarray(_LINEAR[SKIN_GREY] / np.maximum(skin, 1e-3))
+
+
+@cache
+def _band_colours(wavelengths_nm: tuple[int, ...]) -> Floats:
+    """3 x bands: each band's share of red, green and blue.
+
+    The spectrum between bands is taken to be the likeliest for skin: smooth, but for the mark of
+    haemoglobin. Straight lines would miss its edge near 590 nm, and turn red lesions grey.
+    """
+    if wavelengths_nm == PHOTOGRAPH_BANDS_NM:
+        return np.eye(3, dtype=np.float32)[::-1]
+    blood = np.log(np.convolve(np.pad(_HAEMOGLOBIN, 1, "edge"), (0.2, 0.6, 0.2), "valid") + 1500)
+
+    def covariance(a_nm: Floats, b_nm: Floats) -> Floats:
+        smooth = np.exp(-0.5 * np.square((a_nm[:, None] - b_nm) / 90))
+        return smooth + np.outer(np.interp(a_nm, _NM, blood), np.interp(b_nm, _NM, blood))
+
+    bands_nm = np.array(wavelengths_nm, float)
+    noise = 1e-3 * np.eye(len(bands_nm))
+    spectra = covariance(_NM, bands_nm) @ np.linalg.inv(covariance(bands_nm, bands_nm) + noise)
+    colours = _XYZ_TO_RGB @ (np.array(_OBSERVER) * _DAYLIGHT) @ spectra
+    return np.asarray(colours / colours.sum(axis=1, keepdims=True), np.float32)

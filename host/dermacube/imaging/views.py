@@ -1,0 +1,115 @@
+"""What the networks see: a square of a picture, its skin scaled to neutral grey.
+
+Training and inference both come through here.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from dermacube.core.arrays import Floats, Mask, Picture
+
+SKIN_GREY = 190
+SKIN_PERCENTILES = (70, 95)  # of brightness: above most lesions, below glints
+_BLACK_FRAME_LEVEL = 25
+_SMALLEST_SIDE_PX = 48.0
+
+
+@dataclass(frozen=True)
+class Window:
+    """A square on a picture, by its centre in pixel coordinates."""
+
+    x_px: float
+    y_px: float
+    side_px: float
+    angle_deg: float = 0.0
+
+    @classmethod
+    def whole(cls, shape: tuple[int, ...]) -> Self:
+        rows, columns = shape[:2]
+        return cls((columns - 1) / 2, (rows - 1) / 2, max(rows, columns))
+
+    @classmethod
+    def around(cls, mask: Mask, margin: float) -> Self:
+        """`margin` times the long axis of the lesion's equivalent ellipse, or all, if no lesion.
+
+        Moments, unlike a bounding box, ignore how the lesion is turned and a ragged outline.
+        """
+        m = cv2.moments(mask.view(np.uint8), binaryImage=True)
+        if not m["m00"]:
+            return cls.whole(mask.shape)
+        spread = (m["mu20"] + m["mu02"]) / 2 + math.hypot((m["mu20"] - m["mu02"]) / 2, m["mu11"])
+        side_px = max(margin * 4 * math.sqrt(spread / m["m00"]), _SMALLEST_SIDE_PX)
+        return cls(m["m10"] / m["m00"], m["m01"] / m["m00"], side_px)
+
+    def to_picture(self, size_px: int) -> Floats:
+        """The affine map from a `size_px` square view of this window to the picture."""
+        angle, middle = math.radians(self.angle_deg), (size_px - 1) / 2
+        a, b = (self.side_px / size_px * f(angle) for f in (math.cos, math.sin))
+        return np.array(
+            [[a, -b, self.x_px - (a - b) * middle], [b, a, self.y_px - (a + b) * middle]]
+        )
+
+
+def sample(image: Picture, window: Window, size_px: int, *, border: int) -> Picture:
+    """The window's content at `size_px` square, oversampled where it would alias."""
+    fine_px = size_px * math.ceil(window.side_px / size_px / 1.3)
+    fine = cv2.warpAffine(
+        image,
+        window.to_picture(fine_px),
+        (fine_px, fine_px),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=border,
+    )
+    return cv2.resize(fine, (size_px, size_px), interpolation=cv2.INTER_AREA)
+
+
+def cut(picture: Picture, window: Window, size_px: int) -> tuple[Picture, Mask]:
+    """The window's pixels, and which of them lie on the picture."""
+    inside = cv2.warpAffine(
+        np.ones(picture.shape[:2], np.uint8),
+        window.to_picture(size_px),
+        (size_px, size_px),
+        flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP,
+    )
+    return sample(picture, window, size_px, border=cv2.BORDER_REPLICATE), inside.view(bool)
+
+
+def neutralise(pixels: Picture, inside: Mask) -> Picture:
+    """Scale each channel so that skin is grey, and continue it beyond the picture's edge.
+
+    This takes out the camera's white balance and exposure, and most of the skin type.
+    """
+    colours = pixels[::3, ::3][inside[::3, ::3]]
+    brightness = colours @ np.full(3, 1 / 3, np.float32)
+    lit = brightness > _BLACK_FRAME_LEVEL
+    gains = np.ones(3)
+    if lit.sum() > 20:
+        low, high = np.percentile(brightness[lit], SKIN_PERCENTILES, method="nearest")
+        skin = colours[(brightness >= low) & (brightness <= high)].mean(axis=0)
+        gains = SKIN_GREY / np.maximum(skin, _BLACK_FRAME_LEVEL)
+    neutral = np.full_like(pixels, SKIN_GREY - 5)
+    return cv2.copyTo(cv2.transform(pixels, np.diag(gains)), inside.view(np.uint8), neutral)
+
+
+def view(picture: Picture, window: Window, size_px: int) -> Picture:
+    return neutralise(*cut(picture, window, size_px))
+
+
+def paste(field: Floats, window: Window, shape: tuple[int, ...], outside: float) -> Floats:
+    """Lay a square map that a network made of `window` back on a picture of `shape`."""
+    return cv2.warpAffine(
+        np.pad(field, 1, mode="edge"),
+        window.to_picture(len(field)) @ np.array([[1, 0, -1], [0, 1, -1], [0, 0, 1]]),
+        (shape[1], shape[0]),
+        flags=cv2.INTER_LINEAR,
+        borderValue=(outside,),
+    )
+
+
+def to_network(pixels: Picture) -> Floats:
+    """Pixel values as the networks take them: skin near 0.6, black at -3.3."""
+    return (pixels.astype(np.float32) - 160) / 48

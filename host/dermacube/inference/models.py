@@ -1,0 +1,89 @@
+"""A model folder: two networks, and a manifest that says how to use them."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from dermacube.core.arrays import Floats
+from dermacube.core.diagnoses import DIAGNOSES
+from dermacube.core.errors import InputError
+from dermacube.core.result import Thresholds
+from dermacube.inference.classifier import Classifier
+from dermacube.inference.network import Network
+from dermacube.inference.outliner import Outliner
+
+SHIPPED = Path(__file__).parent.parent / "models"
+MANIFEST = "manifest.json"
+
+
+class NetworkFile(Struct, frozen=True, forbid_unknown_fields=True):
+    file: str
+    sha256: str
+    margin: Annotated[float, Meta(ge=0.5, le=4)]  # of the close-up, in lesion lengths
+
+    @classmethod
+    def of(cls, path: Path, margin: float) -> Self:
+        return cls(path.name, hashlib.sha256(path.read_bytes()).hexdigest(), margin)
+
+    def load(self, folder: Path) -> Network:
+        if self.of(folder / self.file, self.margin) != self:
+            raise InputError(f"{folder / self.file} is not the file that its manifest describes.")
+        return Network(folder / self.file)
+
+
+class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
+    format: Literal[1]
+    outliner: NetworkFile
+    classifier: NetworkFile
+    diagnoses: tuple[str, ...]  # in the order of the logits
+    temperature: Annotated[float, Meta(gt=0)]
+    thresholds: Thresholds
+    trained_on: dict[str, int]  # photographs, by who is to be credited for them
+    terms: str
+
+    def __post_init__(self) -> None:
+        if sorted(self.diagnoses) != sorted(DIAGNOSES):
+            raise ValueError(f"the diagnoses must be {', '.join(DIAGNOSES)}")
+        if not all(0 <= value < 1 for value in msgspec.structs.astuple(self.thresholds)):
+            raise ValueError("each threshold must be at least 0 and below 1")
+
+
+@dataclass(frozen=True)
+class Models:
+    """Not to be shared between threads."""
+
+    manifest: Manifest
+    outliner: Outliner
+    classifier: Classifier
+
+    @classmethod
+    def load(cls, folder: Path | None = None) -> Self:
+        folder = folder or SHIPPED
+        try:
+            text = (folder / MANIFEST).read_text(encoding="utf-8-sig")
+            manifest = msgspec.json.decode(text, type=Manifest)
+            return cls(
+                manifest,
+                Outliner(manifest.outliner.load(folder), manifest.outliner.margin),
+                Classifier(manifest.classifier.load(folder), manifest.classifier.margin),
+            )
+        except (OSError, UnicodeError, msgspec.DecodeError) as error:
+            raise InputError(f"{folder} is not a usable model folder: {error}.") from error
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self.manifest)).hexdigest()[:16]
+
+    def diagnoses(self, logits: Floats) -> dict[str, float]:
+        shares = softmax(logits / self.manifest.temperature)
+        return {name: float(p) for name, p in zip(self.manifest.diagnoses, shares, strict=True)}
+
+
+def softmax(logits: Floats) -> Floats:
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=np.float64)
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

@@ -1,0 +1,1 @@
+"""Talking to a probe, real or simulated."""

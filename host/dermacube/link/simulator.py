@@ -1,0 +1,71 @@
+"""The twin, run as a process of its own. The host reaches it by the same link as any probe."""
+
+import itertools
+import json
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from dermacube.core.errors import UsageError, ProbeError
+from dermacube.files.home import home
+from dermacube.link.probe import host_keys
+from dermacube_probe.protocol import storage
+from dermacube_targets import Target
+
+_EXIT_TIMEOUT_S = 5
+
+
+class Simulator:
+    """The twin's operator. Nothing said here crosses the probe's protocol."""
+
+    def __init__(self, process: "subprocess.Popen[str]") -> None:
+        assert process.stdin
+        assert process.stdout
+        self._orders, self._answers = process.stdin, process.stdout
+        self._placements = itertools.count()
+        greeting = self._answer()
+        self.address: str = greeting["address"]
+        self.key = storage.key_from_text(greeting["key"])
+
+    def show(self, scene: str, placement: int = 0, faults: Sequence[str] = ()) -> None:
+        self._order(action="place", scene=scene, placement=placement, faults=list(faults))
+
+    def place(self, target: Target) -> None:
+        self.show(target.name, next(self._placements))
+
+    def press_button(self) -> None:
+        self._order(action="press")
+
+    def _order(self, **order: object) -> None:
+        with suppress(BrokenPipeError):  # the missing answer will say so
+            self._orders.write(json.dumps(order) + "\n")
+            self._orders.flush()
+        if error := self._answer().get("error"):
+            raise UsageError(error)
+
+    def _answer(self) -> Any:
+        if not (line := self._answers.readline()):
+            raise ProbeError("simulator", "The simulated probe stopped; its own message is above.")
+        return json.loads(line)
+
+
+@contextmanager
+def simulate(unit: int) -> Iterator[Simulator]:
+    """The unit keeps its key and its calibration in the user's data folder, between runs."""
+    state = home() / "simulated" / f"unit-{unit}"
+    key = storage.key_to_text(host_keys()[0])
+    # -P, so that nothing in the working folder can pass for a library.
+    command = [sys.executable, "-P", "-m", "dermacube_twin"]
+    command += [f"--unit={unit}", f"--state={state}", f"--allow={key}"]
+    pipe = subprocess.PIPE
+    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+    try:
+        yield Simulator(process)
+    finally:
+        try:
+            process.communicate(timeout=_EXIT_TIMEOUT_S)  # closing its input ends it
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.communicate()

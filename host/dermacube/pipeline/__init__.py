@@ -1,0 +1,1 @@
+"""From a capture or a photograph to a result, composed once."""

@@ -1,0 +1,134 @@
+"""Quality, outline, measurements and networks, in the one order that every caller gets."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from dermacube.analysis import quality
+from dermacube.analysis.artefacts import find_bubbles, find_hair
+from dermacube.analysis.border import pigment_border
+from dermacube.analysis.health import check_probe
+from dermacube.analysis.measurements import measure
+from dermacube.analysis.recommendation import recommend
+from dermacube.core.arrays import Mask, Picture
+from dermacube.core.assessment import Assessment, Images
+from dermacube.core.capture import Capture
+from dermacube.core.diagnoses import MELANOMA
+from dermacube.core.errors import InputError
+from dermacube.core.result import Check, Finding, Result, unassessed
+from dermacube.files.capture import is_capture, read_capture
+from dermacube.files.photograph import Photograph, read_photograph
+from dermacube.imaging import colour, masks
+from dermacube.imaging.correction import correct
+from dermacube.imaging.registration import register
+from dermacube.inference.models import Models
+
+_UNCALIBRATED = Finding("uncalibrated", "The probe is not calibrated. Run `dermacube calibrate`.")
+
+
+def assess_file(path: Path, models: Models, mm_per_px: float | None = None) -> Assessment:
+    """A file that cannot be read gives a result too. `mm_per_px` is for photographs."""
+    try:
+        if is_capture(path):
+            return assess_capture(read_capture(path), models, str(path))
+        return assess_photograph(read_photograph(path), models, str(path), mm_per_px)
+    except InputError as error:
+        return Assessment(unassessed(str(path), "error", Finding("unreadable", str(error))))
+
+
+def assess_photograph(
+    photograph: Photograph, models: Models, name: str = "", mm_per_px: float | None = None
+) -> Assessment:
+    picture = photograph.picture
+    reduction = max(photograph.full_shape) / max(picture.shape)
+    cube = colour.photograph_cube(picture, mm_per_px and mm_per_px * reduction)
+    outline, hair = models.outliner(picture), find_hair(cube)
+    lesion, notes = outline.mask, []
+    checks = [quality.check_presence(outline.presence)]
+    checks += quality.check_photograph(picture, lesion, hair)
+    if not lesion.any():
+        notes.append("The lesion has no clear border, so the whole photograph was scored.")
+    elif masks.edge_gap_px(lesion) == 0:
+        notes.append("The lesion runs off the photograph, so its size is not given.")
+    elif cube.mm_per_px:
+        checks.append(quality.check_size(lesion, cube.mm_per_px))
+    images = Images(cube, lesion, hair, np.zeros_like(hair), photograph.full_shape)
+    return _conclude(name, images, checks, picture, lesion, models, notes)
+
+
+def assess_capture(capture: Capture, models: Models, name: str = "") -> Assessment:
+    if not (calibration := capture.calibration):
+        return Assessment(_stamped(unassessed(name, "rejected", _UNCALIBRATED), capture))
+    seen, mm_per_px = correct(capture, calibration), calibration.mm_per_px
+    registered = register(seen.cube)
+    cube = registered.cube
+    linear = colour.linear_rgb(cube)
+    picture = colour.to_picture(linear, colour.skin_gains(linear))
+    outline, hair, bubbles = models.outliner(picture), find_hair(cube), find_bubbles(cube)
+    lesion = pigment_border(cube, outline.mask, masks.grown(hair | bubbles, 3))
+    snr = quality.skin_snr(seen, lesion, calibration.electrons_per_count)
+
+    checks = quality.check_exposure(seen, registered, lesion, snr, mm_per_px)
+    if snr.min() >= quality.MIN_SKIN_SNR:
+        checks += check_probe(capture, calibration, seen)
+        checks.append(quality.check_presence(outline.presence * lesion.any()))
+        if lesion.any():
+            checks += quality.check_framing(lesion, mm_per_px)
+            checks += [quality.check_hair(hair, lesion), quality.check_bubbles(bubbles, lesion)]
+    field = capture.instrument.optics.field
+    images = Images(cube, lesion, hair, bubbles, capture.frames.shape[1:], field)
+    assessment = _conclude(name, images, checks, picture, outline.mask, models)
+    by_band = {nm: round(float(v), 1) for nm, v in zip(cube.wavelengths_nm, snr, strict=True)}
+    result = replace(_stamped(assessment.result, capture), skin_snr=by_band)
+    return Assessment(result, images, assessment.embedding, capture)
+
+
+def _conclude(
+    name: str,
+    images: Images,
+    checks: Sequence[Check],
+    picture: Picture,
+    outline: Mask,
+    models: Models,
+    notes: Sequence[str] = (),
+) -> Assessment:
+    """The classifier frames its close-ups by the network's `outline`, as it did in training."""
+    if reasons := dict.fromkeys(check.finding for check in checks if check.finding):
+        result = unassessed(name, "rejected", *reasons)
+        return Assessment(replace(result, checks=tuple(checks), model_id=models.id), images)
+    logits, embedding = models.classifier(picture, outline)
+    diagnoses = {diagnosis: round(p, 6) for diagnosis, p in models.diagnoses(logits).items()}
+    hidden = masks.grown(images.hair | images.bubbles, 2)
+    result = Result(
+        input=name,
+        status="ok",
+        recommendation=recommend(diagnoses, models.manifest.thresholds),
+        melanoma_score=diagnoses[MELANOMA],
+        diagnoses=diagnoses,
+        thresholds=models.manifest.thresholds,
+        measurements=measure(images.cube, images.lesion, hidden) if images.lesion.any() else None,
+        notes=tuple(notes),
+        checks=tuple(checks),
+        model_id=models.id,
+    )
+    return Assessment(result, images, embedding)
+
+
+def _stamped(result: Result, capture: Capture) -> Result:
+    record = capture.record
+    timing_s = {
+        "sequence": record.sequence_s,
+        "pulses": record.pulses_s,
+        "previews": record.previews_s,
+        "press": record.press_s,
+    }
+    return replace(
+        result,
+        simulated=capture.instrument.simulated,
+        drive_limited_nm=record.limited_nm,
+        timing_s={name: round(seconds, 4) for name, seconds in timing_s.items()},
+        capture_id=record.capture_id,
+        calibration_id=record.calibration_id,
+    )

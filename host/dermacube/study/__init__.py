@@ -1,0 +1,1 @@
+"""Training the networks and measuring how good they are."""

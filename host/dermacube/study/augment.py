@@ -1,0 +1,108 @@
+"""Other cameras and other skin, imitated on a training view before its skin is neutralised."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from dermacube.core.arrays import Mask, Picture
+from dermacube.imaging.views import neutralise
+
+
+def augment(pixels: Picture, inside: Mask, rng: Generator) -> Picture:
+    """A network's view of `pixels`, as some other dermoscope might have given it."""
+    for chance, change in (
+        (0.20, _hair),
+        (0.08, _ruler),
+        (0.05, _ink),
+        (0.30, _uneven_light),
+        (0.90, _colour),
+        (0.12, _vignette),
+        (0.06, _black_frame),
+        (0.60, _sharpness),
+        (0.30, _noise),
+        (0.15, _jpeg),
+    ):
+        if rng.random() < chance:
+            pixels = change(pixels, rng)
+    # The estimate of the skin's colour is never exact.
+    gains = rng.normal(1, 0.04) * rng.normal(1, 0.015, 3)
+    return cv2.transform(neutralise(pixels, inside), np.diag(gains))
+
+
+def _colour(pixels: Picture, rng: Generator) -> Picture:
+    saturation = np.exp(rng.normal(0, 0.18))
+    mixing = saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(0, 0.025, (3, 3))
+    gamma = np.exp(rng.normal(0, 0.16) + rng.normal(0, 0.03, 3))
+    levels = np.linspace(0, 1, 256)[:, None]
+    haze = rng.uniform(0, 0.06) * rng.integers(2)
+    curves = (haze + (1 - haze) * levels**gamma) * rng.uniform(0.65, 1.05) * 255
+    return cv2.LUT(cv2.transform(pixels, mixing), curves.clip(0, 255).astype(np.uint8)[:, None])
+
+
+def _sharpness(pixels: Picture, rng: Generator) -> Picture:
+    soft = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1.2))
+    sharpening = rng.uniform(-1, 0.8)
+    return cv2.addWeighted(pixels, 1 + sharpening, soft, -sharpening, 0)
+
+
+def _noise(pixels: Picture, rng: Generator) -> Picture:
+    reach = rng.integers(1, 7)
+    grain = rng.integers(-reach, reach + 1, pixels.shape, dtype=np.int16)
+    return cv2.add(pixels, grain, dtype=cv2.CV_8U)
+
+
+def _jpeg(pixels: Picture, rng: Generator) -> Picture:
+    _, coded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 95))])
+    return np.asarray(cv2.imdecode(coded, cv2.IMREAD_COLOR))
+
+
+def _shade(pixels: Picture, light: Picture) -> Picture:
+    light = cv2.resize(light, pixels.shape[1::-1])
+    return cv2.multiply(pixels, cv2.merge([light] * 3), scale=1 / 255)
+
+
+def _uneven_light(pixels: Picture, rng: Generator) -> Picture:
+    return _shade(pixels, rng.integers(215, 256, (3, 3), dtype=np.uint8))
+
+
+def _vignette(pixels: Picture, rng: Generator) -> Picture:
+    x, y = np.linspace(-1, 1, 64) + rng.normal(0, 0.05, (2, 1))
+    beyond = np.hypot(x[None], y[:, None]) - rng.uniform(0.9, 1.3)
+    light = np.clip(0.5 - beyond / rng.uniform(0.03, 0.4), 0.02, 1)
+    return _shade(pixels, (light * 255).astype(np.uint8))
+
+
+def _black_frame(pixels: Picture, rng: Generator) -> Picture:
+    framed = pixels.copy()
+    for turns in range(4):
+        if rng.random() < 0.6:
+            np.rot90(framed, turns)[: rng.integers(len(pixels) // 10)] = rng.integers(20)
+    return framed
+
+
+def _hair(pixels: Picture, rng: Generator) -> Picture:
+    hairy, t = pixels.copy(), np.linspace(0, 1, 12)[:, None]
+    colour = (rng.uniform(15, 110) * np.array([1, 0.8, 0.7])).tolist()
+    for a, b, c in rng.uniform(-0.2, 1.2, (rng.integers(1, 10), 3, 2)) * len(pixels):
+        curve = ((1 - t) ** 2 * a + 2 * t * (1 - t) * b + t**2 * c).astype(np.int32)
+        cv2.polylines(hairy, [curve], False, colour, int(rng.integers(1, 3)), cv2.LINE_AA)
+    opacity = rng.uniform(0.5, 1)
+    return cv2.addWeighted(hairy, opacity, pixels, 1 - opacity, 0)
+
+
+def _ruler(pixels: Picture, rng: Generator) -> Picture:
+    marked, size_px = pixels.copy(), len(pixels)
+    top, pitch_px = int(rng.integers(size_px // 5)), int(rng.integers(5, 25))
+    for tick, x in enumerate(range(int(rng.integers(size_px // 3)), size_px, pitch_px)):
+        cv2.line(marked, (x, top), (x, top + (16 if tick % 5 == 0 else 9)), (40, 35, 35))
+    return marked
+
+
+def _ink(pixels: Picture, rng: Generator) -> Picture:
+    stain, middle = np.zeros(pixels.shape[:2], np.uint8), len(pixels) // 2
+    radius, start_deg = int(middle * rng.uniform(0.95, 1.25)), rng.uniform(0, 360)
+    arc = (start_deg, start_deg + rng.uniform(10, 200))
+    cv2.ellipse(stain, (middle, middle), (radius, radius), 0, *arc, (255,), middle // 7)
+    stain = cv2.blur(stain, (7, 7))
+    absorbed = cv2.merge([cv2.convertScaleAbs(stain, alpha=a) for a in (0.5, 0.65, 0.2)])
+    return cv2.multiply(pixels, 255 - absorbed, scale=1 / 255)

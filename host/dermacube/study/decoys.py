@@ -1,0 +1,76 @@
+"""Pictures that are not dermoscopy, from which the outliner learns to say so."""
+
+import string
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from dermacube.core.arrays import Picture
+
+
+def decoy(size_px: int, rng: Generator) -> Picture:
+    makers = (_blank, _clouds, _text, _chart, _clutter, _clutter, _landscape)
+    return makers[rng.integers(len(makers))](size_px, rng)
+
+
+def _any_colour(rng: Generator) -> list[float]:
+    colour = rng.uniform(0, 255) + rng.normal(0, rng.choice([3, 30, 80]), 3)
+    return [float(level) for level in colour.clip(0, 255)]
+
+
+def _blank(size_px: int, rng: Generator) -> Picture:
+    return np.full((size_px, size_px, 3), _any_colour(rng), np.uint8)
+
+
+def _clouds(size_px: int, rng: Generator) -> Picture:
+    """Coloured noise, from white to smooth."""
+    slope, field = rng.uniform(-1.5, 1), np.zeros((size_px, size_px, 3), np.float32)
+    for cells in (3, 8, 24, 64, size_px):
+        octave = rng.standard_normal((cells, cells, 3), np.float32) * cells**slope
+        field += cv2.resize(octave, (size_px, size_px))
+    field *= rng.uniform(12, 70) / field.std()
+    return np.clip(field + _any_colour(rng), 0, 255).astype(np.uint8)
+
+
+def _text(size_px: int, rng: Generator) -> Picture:
+    page, ink = _blank(2 * size_px, rng), _any_colour(rng)
+    if rng.random() < 0.6:
+        page[:], ink = rng.integers(200, 256, 3), [20, 20, 40]
+    scale, letters = rng.uniform(0.3, 2), list(string.ascii_letters + " " * 10)
+    for y in range(int(rng.integers(20, size_px)), 2 * size_px, int(scale * rng.uniform(30, 70))):
+        line = "".join(rng.choice(letters, rng.integers(4, 60)))
+        cv2.putText(page, line, (int(rng.integers(60)), y), 0, scale, ink, 1 + int(scale))
+    return cv2.resize(page, (size_px, size_px), interpolation=cv2.INTER_AREA)
+
+
+def _chart(size_px: int, rng: Generator) -> Picture:
+    """Tiles or dots, as on calibration targets."""
+    cells = int(rng.integers(2, 14))
+    if rng.random() < 0.5:
+        tiles = np.array([_any_colour(rng) for _ in range(cells**2)], np.uint8)
+        return cv2.resize(tiles.reshape(cells, cells, 3), (size_px, size_px), interpolation=0)
+    card, ink, pitch_px = _blank(size_px, rng), _any_colour(rng), size_px // (cells + 1)
+    radius_px = int(pitch_px * rng.uniform(0.1, 0.35)) + 1
+    for y, x in np.ndindex(cells + 1, cells + 1):
+        centre = (x * pitch_px + pitch_px // 2, y * pitch_px + pitch_px // 2)
+        cv2.circle(card, centre, radius_px, ink, -1, cv2.LINE_AA)
+    return card
+
+
+def _clutter(size_px: int, rng: Generator) -> Picture:
+    """Shapes of all sizes that hide one another, which has the statistics of everyday scenes."""
+    scene, palette = _blank(size_px, rng), [_any_colour(rng) for _ in range(6)]
+    for reach_px in np.sort(size_px / rng.uniform(1.5, 25, rng.integers(8, 120)))[::-1]:
+        corners = rng.uniform(0, size_px, 2) + rng.normal(0, reach_px, (rng.integers(3, 9), 2))
+        colour = np.add(palette[rng.integers(6)], rng.normal(0, 15)).tolist()
+        cv2.fillConvexPoly(scene, cv2.convexHull(corners.astype(np.int32)), colour, cv2.LINE_AA)
+    return cv2.addWeighted(scene, 0.8, _clouds(size_px, rng), 0.2, 0)
+
+
+def _landscape(size_px: int, rng: Generator) -> Picture:
+    scene, rows = _blank(size_px, rng), np.arange(size_px)[:, None]
+    for height in np.sort(rng.uniform(0.2, 0.9, rng.integers(1, 4))):
+        below = rows > height * size_px + rng.normal(0, rng.uniform(0, 2), size_px).cumsum()
+        scene[below] = _clouds(size_px, rng)[below]
+    return scene

@@ -1,0 +1,99 @@
+"""The training loop: seeded step by step, so that a run resumes exactly where it stopped."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from dermacube.core.arrays import Floats
+
+log = logging.getLogger(__name__)
+
+BATCH = 48
+_CHECKPOINT_EVERY_STEPS = 200
+
+
+class Lesson(Protocol):
+    """What one network is to learn."""
+
+    learning_rate: float
+
+    def example(self, rng: Generator) -> tuple[Floats, ...]:
+        """A view, then whatever `loss` needs to judge the answer to it."""
+
+    @property
+    def loss(self) -> Callable[..., Tensor]:
+        """Called with the network's outputs, then a batch of the examples' other parts."""
+
+
+def fit(network: nn.Module, lesson: Lesson, examples: int, checkpoint: Path) -> nn.Module:
+    """Train on `examples` drawn views, and return the running average of the weights."""
+    steps = math.ceil(examples / BATCH)
+    network = network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    decay = max(0.0, 1 - 12 / steps)
+    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
+    weights = [p for p in network.parameters() if p.requires_grad]
+    optimiser = torch.optim.AdamW(weights, weight_decay=0.05, fused=True)
+    models = nn.ModuleList([network, average])
+    if checkpoint.exists():
+        _restore(checkpoint, models, optimiser)
+    bfloat16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    first, started_s, losses = int(average.n_averaged), time.monotonic(), []
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        for step in range(first, steps):
+            torch.manual_seed(step)
+            drawn = pool.map(lesson.example, np.random.default_rng(step).spawn(BATCH))
+            views, *truths = (torch.from_numpy(np.stack(p)) for p in zip(*drawn, strict=True))
+            with torch.autocast("cpu", enabled=bfloat16):
+                outputs = network(views)
+            loss = lesson.loss(*(output.float() for output in outputs), *truths)
+            optimiser.param_groups[0]["lr"] = lesson.learning_rate * _schedule(step / steps)
+            optimiser.zero_grad()
+            torch.autograd.backward(loss)
+            optimiser.step()
+            average.update_parameters(network)
+            losses.append(loss.item())
+            if (done := step + 1) % _CHECKPOINT_EVERY_STEPS == 0 or done == steps:
+                _save(checkpoint, models, optimiser)
+                left_min = (time.monotonic() - started_s) / (done - first) * (steps - done) / 60
+                progress = f"step {done} of {steps}, loss {np.mean(losses):.3f}"
+                log.info("%s: %s, %.0f min left", checkpoint.stem, progress, left_min)
+                losses.clear()
+    return average.module.eval()
+
+
+def _schedule(progress: float) -> float:
+    return min(1.0, 0.02 + progress / 0.04) * (0.51 + 0.49 * math.cos(math.pi * progress))
+
+
+def _save(path: Path, models: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+    tensors = dict(models.state_dict())
+    for index, state in optimiser.state_dict()["state"].items():
+        tensors |= {f"optimiser/{index}/{name}": value for name, value in state.items()}
+    partial = path.with_suffix(".partial")
+    save_file({name: value.contiguous() for name, value in tensors.items()}, partial)
+    partial.replace(path)
+
+
+def _restore(path: Path, models: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+    tensors, saved = load_file(path), optimiser.state_dict()
+    weights = optimiser.param_groups[0]["params"]
+    for key in [key for key in tensors if key.startswith("optimiser/")]:
+        _, index, name = key.split("/")
+        value = tensors.pop(key)
+        if value.ndim:  # the fused optimiser needs moments laid out as their weights are
+            value = torch.empty_like(weights[int(index)]).copy_(value)
+        saved["state"].setdefault(int(index), {})[name] = value
+    models.load_state_dict(tensors)
+    optimiser.load_state_dict(saved)

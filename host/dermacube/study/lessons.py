@@ -1,0 +1,127 @@
+"""What each network is shown, how often, and how its answers are marked."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from dermacube.core.arrays import Floats, Mask, Picture
+from dermacube.core.diagnoses import DIAGNOSES
+from dermacube.imaging.views import Window, cut, sample, to_network
+from dermacube.study.augment import augment
+from dermacube.study.dataset import Case
+from dermacube.study.decoys import decoy
+
+OUTLINER_PX, OUTLINER_MARGIN = 192, 1.7
+CLASSIFIER_PX, CLASSIFIER_MARGIN = 224, 1.2
+_MASK_PX = OUTLINER_PX // 4
+
+
+@dataclass
+class OutlineLesson:
+    """Whole photographs and close-ups of their lesions; some bare skin, and some decoys."""
+
+    cases: Sequence[Case]
+    learning_rate: float = 1.5e-3
+
+    def example(self, rng: Generator) -> tuple[Floats, ...]:
+        """The view, its mask, whether that mask is known, and whether a lesion is in view."""
+        kind, case = rng.random(), self.cases[rng.integers(len(self.cases))]
+        picture, mask = case.picture(), case.mask()
+        if kind < 0.05:
+            picture = decoy(OUTLINER_PX, rng)[: rng.integers(OUTLINER_PX * 2 // 3, OUTLINER_PX + 1)]
+            return _outline_example(picture, None, Window.whole(picture.shape), rng, present=False)
+        if kind < 0.10 and mask is not None and (skin := _bare_skin(mask)):
+            bare = picture[skin]
+            return _outline_example(bare, mask[skin], Window.whole(bare.shape), rng, present=False)
+        if kind < 0.55 and mask is not None:
+            window = _jostle(Window.around(mask, OUTLINER_MARGIN), rng, zoom=0.15, shift=0.04)
+        else:
+            window = _jostle(Window.whole(picture.shape), rng, zoom=0.08, shift=0.03)
+            if rng.random() < 0.3:  # the probe's field is wider than most photographs
+                window = replace(window, side_px=window.side_px * rng.uniform(1, 2))
+        return _outline_example(picture, mask, window, rng, present=True)
+
+    @staticmethod
+    def loss(logits: Tensor, presence: Tensor, mask: Tensor, known: Tensor, seen: Tensor) -> Tensor:
+        entropy = functional.binary_cross_entropy_with_logits
+        guess = logits.sigmoid()
+        shared = (guess * mask).sum((1, 2))
+        jaccard = (shared + 1) / ((guess + mask).sum((1, 2)) - shared + 1)
+        per_view = entropy(logits, mask, reduction="none").mean((1, 2)) + seen * (1 - jaccard)
+        return (per_view * known).mean() + 0.3 * entropy(presence[:, 0], seen)
+
+
+class DiagnosisLesson:
+    """Close-ups of lesions in `windows`, drawn so that a clinic says nothing of the diagnosis."""
+
+    learning_rate = 8e-4
+
+    def __init__(self, cases: Sequence[Case], windows: Sequence[Window]) -> None:
+        self.cases, self.windows = cases, windows
+        self._cumulative_share = np.cumsum(shares(cases))
+
+    def example(self, rng: Generator) -> tuple[Floats, ...]:
+        index = np.searchsorted(self._cumulative_share[:-1], rng.random())
+        case = self.cases[index]
+        window = _jostle(self.windows[index], rng, zoom=0.16, shift=0.04)
+        seen = augment(*cut(case.picture(), window, CLASSIFIER_PX), rng)
+        truth = np.array([name == case.diagnosis for name in DIAGNOSES], np.float32)
+        return to_network(seen[:, :: rng.choice([1, -1])]), truth
+
+    @staticmethod
+    def loss(logits: Tensor, _embedding: Tensor, truth: Tensor) -> Tensor:
+        # Smoothing would flatten the low scores, where the threshold lies.
+        return functional.cross_entropy(logits, truth) + 1e-4 * torch.square(logits).mean()
+
+
+def shares(cases: Sequence[Case]) -> Floats:
+    """How often each case is drawn.
+
+    Every clinic gets the same mix of the diagnoses it has, by the square root of their overall
+    counts. Within that, a lesion photographed many times counts for little more than one, and a
+    naevus that was only ever watched, which is easy to tell, counts for less.
+    """
+    overall, clinics = Counter(c.diagnosis for c in cases), Counter(c.clinic for c in cases)
+    repeats = Counter(c.lesion for c in cases)
+    weights = np.array([repeats[c.lesion] ** -0.5 * (0.4 if c.watched else 1) for c in cases])
+    clinic, diagnosis = np.array([(c.clinic, c.diagnosis) for c in cases]).T
+    for name, size in clinics.items():
+        mix = {d: overall[d] ** 0.5 for d in set(diagnosis[clinic == name])}
+        for d, part in mix.items():
+            group = (clinic == name) & (diagnosis == d)
+            weights[group] *= size * part / sum(mix.values()) / weights[group].sum()
+    return weights / len(cases)
+
+
+def _outline_example(
+    picture: Picture, mask: Mask | None, window: Window, rng: Generator, *, present: bool
+) -> tuple[Floats, ...]:
+    seen = augment(*cut(picture, window, OUTLINER_PX), rng)
+    truth = np.zeros((_MASK_PX, _MASK_PX), np.float32)
+    if mask is not None:
+        cover = sample(mask.view(np.uint8) * 255, window, OUTLINER_PX, border=cv2.BORDER_CONSTANT)
+        truth += cv2.resize(cover, truth.shape, interpolation=cv2.INTER_AREA) / 255
+    mirror = np.s_[:, :: rng.choice([1, -1])]
+    known = mask is not None or not present
+    return to_network(seen[mirror]), truth[mirror], *np.array([known, present], np.float32)
+
+
+def _jostle(window: Window, rng: Generator, *, zoom: float, shift: float) -> Window:
+    x_px, y_px = rng.normal((window.x_px, window.y_px), shift * window.side_px)
+    angle_deg = rng.uniform(0, 360) if rng.random() < 0.6 else 90 * rng.integers(4)
+    return Window(x_px, y_px, window.side_px * np.exp(rng.normal(0, zoom)), float(angle_deg))
+
+
+def _bare_skin(mask: Mask) -> tuple[slice, slice] | None:
+    """The largest square well clear of the lesion, if it is a third of the photograph's height."""
+    clear = np.pad(cv2.dilate(mask.view(np.uint8), np.ones((25, 25))) == 0, 1)
+    _, reach, _, (x, y) = cv2.minMaxLoc(cv2.distanceTransform(clear.view(np.uint8), cv2.DIST_C, 3))
+    r = int(reach)
+    return np.s_[y - r : y + r - 1, x - r : x + r - 1] if 6 * r > min(mask.shape) else None

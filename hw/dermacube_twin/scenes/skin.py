@@ -13,7 +13,8 @@ from dermacube_twin.scenes.scene import NEUTRAL, WAVELENGTHS_NM, Layer, Scene, m
 
 MELANOSOME_SHARE_BY_TYPE = {1: 0.015, 2: 0.03, 3: 0.05, 4: 0.08, 5: 0.13, 6: 0.20}
 TEXTURE_MM_PER_PX = 0.02
-_EPIDERMIS_CM, _WATER_SHARE, _BLOOD_SHARE = 0.006, 0.65, 0.006
+_EPIDERMIS_CM, _WATER_SHARE, _BLOOD_SHARE = 0.006, 0.65, 0.012
+_VESSEL_CM = 0.003
 
 _nm, _oxygenated, _reduced = np.loadtxt(
     Path(__file__).with_name("haemoglobin.csv"), delimiter=",", skiprows=1, unpack=True
@@ -33,10 +34,12 @@ _SCATTERING_PER_CM = 46.0 * (WAVELENGTHS_NM / 500) ** -1.421
 
 
 def spectrum(
-    melanosomes: float, blood: float = _BLOOD_SHARE, oxygen: float = 0.7, scatter: float = 1.25
+    melanosomes: float, blood: float = _BLOOD_SHARE, oxygen: float = 0.6, scatter: float = 1.35
 ) -> Array:
     """Reflectance under immersion and crossed polarisers, so without the surface's."""
     blood_per_cm = oxygen * _OXY_PER_CM + (1 - oxygen) * _DEOXY_PER_CM
+    # Blood lies in vessels, and where it absorbs strongly the light sees only their near sides.
+    blood_per_cm = -np.expm1(-blood_per_cm * _VESSEL_CM) / _VESSEL_CM
     absorption = blood * blood_per_cm + _BLOODLESS_PER_CM + _WATER_SHARE * _WATER_PER_CM
     dermis = np.exp(-7.8 / np.sqrt(3 * (1 + scatter * _SCATTERING_PER_CM / absorption)))
     return np.asarray(dermis * np.exp(-2 * _EPIDERMIS_CM * melanosomes * _MELANOSOME_PER_CM))

@@ -15,16 +15,19 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-import trials
-from rig import open_rig
+from scipy import stats
 
+import trials
 from dermacube.bedside.session import Simulation, open_probe
+from dermacube.core.diagnoses import CARCINOMAS
 from dermacube.inference.models import Models
 from dermacube.pipeline.assessment import assess_capture, assess_file
-from dermacube.study.dataset import read_cases
-from dermacube.study.metrics import auc
+from dermacube.pipeline.batch import assess_files
+from dermacube.study.dataset import SPLITS, read_cases
+from dermacube.study.metrics import auc, jaccard
 from dermacube_twin.faults import SCENE_FAULTS, UNIT_FAULTS
 from dermacube_twin.scenes.photographs import photograph
+from rig import open_rig
 
 
 def data():
@@ -71,13 +74,13 @@ def faults(rng, models, options):
         for name in options.fault or SCENE_FAULTS + UNIT_FAULTS:
             for strength in np.geomspace(1, 3, each):
                 codes = trials.reasons(rig, models, rng, {name: strength})
-                missed[name] += (miss := trials.CODES.get(name, name) not in codes)
-                if miss:
-                    print(f"  missed {name} at {strength:.2f}; found {sorted(codes)}")
+                missed[name] += not codes
+                if trials.CODES.get(name, name) not in codes:
+                    print(f"  {name} at {strength:.2f} gave {sorted(codes)}")
         for _ in range(4 * each):
             clean += 1
             false_alarms[" ".join(sorted(trials.reasons(rig, models, rng, {})))] += 1
-    print(f"missed, of {options.units * each} each: {dict(missed)}")
+    print(f"not rejected, of {options.units * each} each: {dict(missed)}")
     print(f"clean captures passed: {false_alarms.pop('', 0)} of {clean}; {dict(false_alarms)}")
 
 
@@ -154,7 +157,57 @@ def stack(rng, models, options):
     return cases, pairs
 
 
-TRIALS = {f.__name__: f for f in (skin, light, faults, diameter, repeatability, stack)}
+def photographs(_rng, _models, options):
+    """The networks, on every photograph that they did not learn from."""
+    cases = [c for c in read_cases(data() / "dermoscopy") if c.split in options.sets]
+
+    def finish(index, assessment):
+        truth = cases[index].mask()
+        return assessment.result, np.nan if truth is None else jaccard(
+            assessment.images.lesion, truth
+        )
+
+    found = list(assess_files([c.photograph for c in cases], finish, options.models))
+    for name in sorted({(c.split, c.collection) for c in cases}, reverse=True):
+        chosen = [i for i, c in enumerate(cases) if (c.split, c.collection) == name]
+        print(*name)
+        _describe([cases[i] for i in chosen], *zip(*(found[i] for i in chosen), strict=True))
+
+
+def _describe(cases, results, jaccards):
+    """A rejection counts as a referral: it is never a melanoma missed, nor a biopsy saved."""
+    truth = np.array([c.diagnosis for c in cases])
+    melanoma, carcinoma = truth == "mel", np.isin(truth, CARCINOMAS)
+    ok = np.array([r.status == "ok" for r in results])
+    biopsied = ok & [c.biopsied for c in cases]
+    scores = np.array([r.melanoma_score or 0 for r in results])
+    follow_up = np.array([r.recommendation == "consider_follow_up" for r in results])
+    called = np.array(
+        [max(r.diagnoses, key=r.diagnoses.get) if r.diagnoses else "" for r in results]
+    )
+    rejected = Counter(reason.code for r in results for reason in r.reasons)
+    print(
+        f"  {len(cases)} photographs; rejected {(~ok).sum()}: {dict(rejected)}, {Counter(truth[~ok].tolist())}"
+    )
+    print(
+        f"  melanoma AUC {auc(scores[ok], melanoma[ok]):.3f}; biopsied {auc(scores[biopsied], melanoma[biopsied]):.3f}"
+    )
+    print(
+        f"  balanced accuracy {np.mean([(called[truth == d] == d).mean() for d in set(truth)]):.3f}"
+    )
+    print(f"  Jaccard {np.mean(jaccards):.3f}")
+    for name, group in (("melanomas", melanoma), ("carcinomas", carcinoma)):
+        if group.any():
+            referred = int((~follow_up[group]).sum())
+            bound = stats.beta.ppf(0.05, referred, group.sum() - referred + 1)
+            print(f"  {name} referred {referred} of {group.sum()}; 95% lower bound {bound:.1%}")
+    benign = ~melanoma & ~carcinoma
+    print(
+        f"  follow-up for {follow_up[benign].mean():.1%} of {benign.sum()} benign; {follow_up[~melanoma].mean():.1%} of all but melanoma"
+    )
+
+
+TRIALS = {f.__name__: f for f in (photographs, skin, light, faults, diameter, repeatability, stack)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -166,6 +219,7 @@ if __name__ == "__main__":
     parser.add_argument("--lesions", type=int, default=20)
     parser.add_argument("--photographs", type=int, default=400)
     parser.add_argument("--split", default="val", choices=("train", "val"))
+    parser.add_argument("--sets", nargs="+", default=["val", "external"], choices=SPLITS)
     parser.add_argument("--models", type=Path)
     arguments = parser.parse_args()
     for trial in arguments.trials:

@@ -19,7 +19,7 @@ class Dots(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="dots"):
 
 
 class Tiles(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="tiles"):
-    """Square tiles: the one at (row, column) is of material (column + 2 * row) modulo their count."""
+    """Square tiles: material number (column + 2 * row), modulo the number of materials."""
 
     pitch_mm: float
 

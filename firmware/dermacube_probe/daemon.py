@@ -93,7 +93,7 @@ class Daemon:
     def _send(self, peer: Peer, request: m.Request, message: m.Message) -> None:
         self.server.send(peer, replace(message, ref=request.ref))
 
-    def _answer(self, peer: Peer, request: m.Request) -> m.Message:
+    def _answer(self, peer: Peer, request: m.Request) -> m.Message:  # noqa: C901 (one case each)
         if peer not in self._greeted and not isinstance(request, m.Hello):
             raise ProbeFaultError("handshake", "The probe restarted or was not greeted. Reconnect.")
         match request:

@@ -80,11 +80,11 @@ class Sequencer:
         if drives is not None:
             if len(drives) != len(bands):
                 raise ProbeFaultError("limit", f"Give one drive for each of {len(bands)} bands.")
-            for band, drive in zip(bands, drives, strict=True):
-                self._guard.check(band, drive)
+            for pair in zip(bands, drives, strict=True):
+                self._guard.check(*pair)
         self._guard.rest_until(_SCAN_STARTS_BELOW_SHARE)
         with self._streaming():
-            previews_ns, limited_nm = self._clock.monotonic_ns(), ()
+            previews_ns, limited_nm = self._clock.monotonic_ns(), tuple[int, ...]()
             if drives is None:
                 drives, limited_nm = exposure.choose_drives(self._board, self._look)
             started_ns, pulses = self._clock.monotonic_ns(), []

@@ -140,4 +140,4 @@ def _glare(light: Array, unit: Unit) -> Array:
     coarse = cv2.resize(light[2::4, 2::4], (32, 25), interpolation=cv2.INTER_AREA)
     sigma = _HALO_MM / unit.mm_per_px * 32 / size[0]
     halo = cv2.GaussianBlur(coarse, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
-    return cv2.resize(_HALO_SHARE * halo + (1 - _HALO_SHARE) * coarse.mean(), size)
+    return np.asarray(cv2.resize(_HALO_SHARE * halo + (1 - _HALO_SHARE) * coarse.mean(), size))

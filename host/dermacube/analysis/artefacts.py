@@ -28,11 +28,13 @@ def find_hair(cube: Cube) -> Mask:
     dark = (depth > np.maximum(cv2.dilate(depth, disc(1)) // 3, least)).view(np.uint8)
     straight = np.zeros_like(dark)
     for line in _LINES:
-        straight |= cv2.morphologyEx(dark, cv2.MORPH_OPEN, line)
+        cv2.max(straight, cv2.morphologyEx(dark, cv2.MORPH_OPEN, line), dst=straight)
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(straight)
     long = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) > _HAIR_LENGTH_PX
     long[0] = False
-    return resized(grown(long[labels], 2) & dark.view(bool), cube.reflectance.shape[1:])
+    return resized(
+        grown(long[np.asarray(labels, int)], 2) & dark.view(bool), cube.reflectance.shape[1:]
+    )
 
 
 def find_bubbles(cube: Cube) -> Mask:

@@ -62,7 +62,9 @@ def _tilt(
     across = np.log(seen.gains / np.maximum(light, 1e-6))
     infrared = np.array(calibration.wavelengths_nm) > _INFRARED_NM
     drift = infrared * _INFRARED_DRIFT_PER_K * abs(capture.record.status.led_c - calibration.led_c)
-    return np.maximum(np.abs(np.log(first / second)), np.abs(across - np.median(across)) - drift)
+    return np.asarray(
+        np.maximum(np.abs(np.log(first / second)), np.abs(across - np.median(across)) - drift)
+    )
 
 
 def _blur_px(capture: Capture, seen: Corrected) -> float:

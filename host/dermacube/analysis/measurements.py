@@ -14,6 +14,7 @@ from dermacube.imaging.views import Window, sample
 
 _VIEW_PX, _VIEW_MARGIN = 160, 1.6
 _SMOOTHING_PX = 3.0  # of the outline, which would otherwise be measured along the pixels' steps
+_PAD_PX = 9
 
 
 class Size(NamedTuple):
@@ -26,11 +27,11 @@ def size_of(mask: Mask, mm_per_px: float) -> Size:
     edge = boundary(mask)
     if edge is None:
         return Size(0, 0, 0)
-    weights = cv2.getGaussianKernel(19, _SMOOTHING_PX)[:, 0]
-    smooth = sum(w * np.roll(edge, k - 9, axis=0) for k, w in enumerate(weights)).astype("f4")  # type: ignore[union-attr]
-    hull = cv2.convexHull(smooth)[:, 0]
-    # The edge runs through the outermost pixels' centres, half a pixel inside the border.
-    diameter_px = float(np.linalg.norm(hull[:, None] - hull, axis=2).max()) + 1
+    ring = np.pad(edge.astype(np.float32), ((_PAD_PX, _PAD_PX), (0, 0)), mode="wrap")
+    smooth = cv2.GaussianBlur(ring, (1, 2 * _PAD_PX + 1), _SMOOTHING_PX)[_PAD_PX:-_PAD_PX]
+    hull = cv2.convexHull(edge)[:, 0]
+    # The edge runs through the outermost pixels' centres, which lie just inside the border.
+    diameter_px = float(np.linalg.norm(hull[:, None] - hull, axis=2).max()) + 0.5
     perimeter_px = cv2.arcLength(smooth, closed=True) + math.pi
     area_px = int(np.count_nonzero(mask))
     return Size(area_px * mm_per_px**2, diameter_px * mm_per_px, perimeter_px * mm_per_px)
@@ -77,7 +78,7 @@ def _asymmetry(cube: Cube, mask: Mask, hidden: Mask) -> list[float]:
         lesion, total = upright(band) * inside, 0.0
         for axis in (0, 1):
             paired = visible & np.flip(visible, axis)
-            differences = np.abs(lesion - np.flip(lesion, axis))[paired].sum() / 2
+            differences = np.abs(lesion - np.flip(lesion, axis))[paired].sum()
             total += differences / max(lesion[paired].sum(), 1e-6)
         asymmetries.append(total)
     return asymmetries

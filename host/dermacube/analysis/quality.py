@@ -83,17 +83,19 @@ def check_bubbles(bubbles: Mask, lesion: Mask) -> Check:
 
 def check_photograph(picture: Picture, lesion: Mask, hair: Mask) -> list[Check]:
     """Another camera's exposure, scale and optics are unknown, so only gross faults show."""
-    levels = picture[::2, ::2]
-    burnt = (levels.min(axis=2) >= 250)
-    region = lesion[::2, ::2] | ~lesion.any()
+    red, green, blue = cv2.split(picture[::2, ::2])
+    brightest = np.percentile(cv2.max(cv2.max(red, green), blue)[::2, ::2], 95)
+    burnt, region = cv2.min(cv2.min(red, green), blue) >= 250, lesion[::2, ::2].copy()
+    rows, columns = region.shape
+    region[rows // 6 : -rows // 6, columns // 6 : -columns // 6] = True  # a frame may be white
     return [
-        at_least("Brightness", np.percentile(levels.max(axis=2), 95), 60, "of 255", "too-dark",
+        at_least("Brightness", brightest, 60, "of 255", "too-dark",
                  "The photograph is too dark. Take it again with more light."),
         at_most("Overexposed", 100 * share(burnt, region), 20, "%", "too-bright",
                 "The photograph is overexposed. Take it again with less light."),
-        at_least("Sharpness", _sharpness(picture), 0.0, "", "defocus",
+        at_least("Sharpness", _sharpness(picture), 0.23, "", "defocus",
                  "The photograph is out of focus. Take it again."),
-        check_hair(hair, lesion, limit_percent=30),
+        check_hair(hair, lesion, limit_percent=15),
     ]
 # fmt: on
 

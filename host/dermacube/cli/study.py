@@ -14,7 +14,7 @@ _DATA = Argument(help="A folder with metadata.csv, images/ and masks/.")
 def train(
     data: Annotated[Path, _DATA],
     out: Annotated[Path, Option(help="The model folder to make.")],
-    outliner_epochs: Annotated[float, Option(min=0.01, max=1000)] = 8,
+    outliner_epochs: Annotated[float, Option(min=0.01, max=1000)] = 12,
     classifier_epochs: Annotated[float, Option(min=0.01, max=1000)] = 28,
 ) -> None:
     """Train both networks and write a model folder. Run it again to resume."""

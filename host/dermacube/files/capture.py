@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 import tifffile
 
+from dermacube.core.arrays import Counts
 from dermacube.core.calibration import Calibration
 from dermacube.core.capture import Capture
 from dermacube.core.errors import InputError
@@ -31,14 +32,16 @@ class _Header(_Versioned):
     instrument: Instrument
     record: ScanRecord
     received: str
-    frames_crc32: int
+    calibrated: bool
+    crc32: int = 0  # of the frames, then of the header's text up to this field
 
 
 def write_capture(capture: Capture, path: Path) -> None:
     """When this returns the capture is on the disk. An existing file is never replaced."""
     instrument, calibration = capture.instrument, capture.calibration
-    frames = np.ascontiguousarray(capture.frames, "<u2")
-    header = _Header(FORMAT, instrument, capture.record, capture.received, zlib.crc32(frames.data))
+    frames = capture.frames
+    header = _Header(FORMAT, instrument, capture.record, capture.received, bool(calibration))
+    header.crc32 = _crc32(frames, msgspec.json.encode(header))
     blobs = {_HEADER_TAG: msgspec.json.encode(header)}
     if calibration:
         blobs[_CALIBRATION_TAG] = calibration.data
@@ -81,17 +84,20 @@ def read_capture(path: Path) -> Capture:
                 raise ValueError("it has no dermacube record, or it is cut short")
             text = tags.valueof(_HEADER_TAG)
             if (version := msgspec.json.decode(text, type=_Versioned).format) != FORMAT:
-                raise InputError(f"{path} has capture format {version}. Update dermacube.")
+                raise ValueError(f"it has format {version}, which needs a newer dermacube")
             header = msgspec.json.decode(text, type=_Header)
             if tiff.pages.first.nbytes * len(tiff.pages) > _MAX_BYTES:
                 raise ValueError(f"it holds over {_MAX_BYTES // 2**20} MB of frames")
             frames = tiff.asarray(key=range(len(tiff.pages)))
             data = tags.valueof(_CALIBRATION_TAG)
-        if zlib.crc32(np.ascontiguousarray(frames, "<u2").data) != header.frames_crc32:
-            raise ValueError("its frames are damaged or cut short")
+        if _crc32(frames, text) != header.crc32 or header.calibrated != bool(data):
+            raise ValueError("it is damaged or cut short")
         calibration = Calibration.from_data(data) if data else None
         return Capture(header.instrument, header.record, header.received, frames, calibration)
-    except InputError:
-        raise
     except Exception as error:  # tifffile's errors have no narrower root
-        raise InputError(f"{path} is not a readable capture: {error}.") from error
+        raise InputError(f"{path} is not a readable capture: {str(error).rstrip('.')}.") from error
+
+
+def _crc32(frames: Counts, header: bytes) -> int:
+    before, _, _ = header.rpartition(b'"crc32"')
+    return zlib.crc32(before, zlib.crc32(np.ascontiguousarray(frames, "<u2").data))

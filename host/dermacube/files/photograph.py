@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from dermacube.core.arrays import Mask, Picture
 from dermacube.core.errors import InputError
@@ -16,7 +16,6 @@ SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 MAX_MEGAPIXELS = 64
 MIN_SIDE_PX = 64
 WORKING_SIDE_PX = 1280
-_SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap rows and columns
 
 
 @dataclass(frozen=True)
@@ -30,13 +29,14 @@ def read_photograph(path: Path) -> Photograph:
         columns, rows = image.size
         if min(rows, columns) < MIN_SIDE_PX:
             raise InputError(f"{path} is only {columns}x{rows} pixels. Use the full photograph.")
-        if image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS:
-            rows, columns = columns, rows
         profile = image.info.get("icc_profile")
         if Image.getmodebase(image.mode) == "L":
             raise InputError(f"{path} is grey-scale. Use the colour original.")
-        if image.mode not in ("RGB", "CMYK"):
-            image = image.convert("RGBA").convert("RGB")
+        if image.mode not in ("RGB", "CMYK"):  # what is transparent becomes a black frame
+            black = Image.new("RGBA", image.size, "black")
+            flattened = Image.alpha_composite(black, image.convert("RGBA")).convert("RGB")
+            flattened.info = image.info
+            image = flattened
         image.thumbnail((WORKING_SIDE_PX, WORKING_SIDE_PX), Image.Resampling.HAMMING)
         ImageOps.exif_transpose(image, in_place=True)
         if profile:
@@ -46,7 +46,8 @@ def read_photograph(path: Path) -> Photograph:
         picture = np.asarray(image.convert("RGB"))
     if np.ptp(picture[::8, ::8], axis=2).max() <= 2 and np.ptp(picture[::8, ::8]) > 2:
         raise InputError(f"{path} is grey-scale. Use the colour original.")
-    return Photograph(picture, (rows, columns))
+    short, long = sorted((rows, columns))
+    return Photograph(picture, (long, short) if image.height > image.width else (short, long))
 
 
 def read_mask(path: Path, shape: tuple[int, ...]) -> Mask:
@@ -70,7 +71,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise too_large from None
     except IsADirectoryError:
         raise InputError(f"{path} is a folder in which no pictures could be found.") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InputError(f"{path} is not a JPEG, PNG, BMP, TIFF or WebP picture.") from None
     except (OSError, ValueError, SyntaxError, ImageCms.PyCMSError) as error:
         cause = getattr(error, "strerror", None) or error

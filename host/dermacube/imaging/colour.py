@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from dermacube.core.arrays import Floats, Picture
+from dermacube.core.arrays import Counts, Floats, Picture
 from dermacube.core.cube import PHOTOGRAPH_BANDS_NM, Cube
 from dermacube.imaging.views import SKIN_GREY, SKIN_PERCENTILES
 
@@ -33,7 +33,8 @@ def linear_rgb(cube: Cube) -> Floats:
 
 def to_picture(linear: Floats, gains: Floats | float = 1.0) -> Picture:
     scaled = cv2.transform(linear, np.eye(3) * gains * (len(_CODES) - 1))
-    return _CODES.take(cv2.add(scaled, 0, dtype=cv2.CV_16U))  # type: ignore[call-overload, no-any-return]
+    levels: Counts = cv2.add(scaled, 0, dtype=cv2.CV_16U)  # rounds and saturates
+    return np.asarray(_CODES.take(levels))
 
 
 def skin_gains(linear: Floats) -> Floats:
@@ -54,14 +55,18 @@ def _band_colours(wavelengths_nm: tuple[int, ...]) -> Floats:
     """
     if wavelengths_nm == PHOTOGRAPH_BANDS_NM:
         return np.eye(3, dtype=np.float32)[::-1]
-    blood = np.log(np.convolve(np.pad(_HAEMOGLOBIN, 1, "edge"), (0.2, 0.6, 0.2), "valid") + 1500)
+    darkening = _HAEMOGLOBIN / (_HAEMOGLOBIN + 20_000)  # it levels off where blood is opaque
+    blood = np.convolve(np.pad(darkening, 1, "edge"), (0.2, 0.6, 0.2), "valid")  # an LED's width
 
     def covariance(a_nm: Floats, b_nm: Floats) -> Floats:
-        smooth = np.exp(-0.5 * np.square((a_nm[:, None] - b_nm) / 90))
-        return smooth + np.outer(np.interp(a_nm, _NM, blood), np.interp(b_nm, _NM, blood))
+        apart = np.abs(a_nm[:, None] - b_nm) / 200
+        smooth = (1 + apart) * np.exp(-apart)
+        return np.asarray(
+            smooth + np.outer(np.interp(a_nm, _NM, blood), np.interp(b_nm, _NM, blood))
+        )
 
     bands_nm = np.array(wavelengths_nm, float)
-    noise = 1e-3 * np.eye(len(bands_nm))
+    noise = 1e-4 * np.eye(len(bands_nm))
     spectra = covariance(_NM, bands_nm) @ np.linalg.inv(covariance(bands_nm, bands_nm) + noise)
     colours = _XYZ_TO_RGB @ (np.array(_OBSERVER) * _DAYLIGHT) @ spectra
     return np.asarray(colours / colours.sum(axis=1, keepdims=True), np.float32)

@@ -36,7 +36,7 @@ def resized(mask: Mask, shape: tuple[int, ...]) -> Mask:
 
 def share(part: Mask, whole: Mask) -> float:
     """How much of `whole` lies under `part`."""
-    return np.count_nonzero(part & whole) / max(np.count_nonzero(whole), 1)
+    return int(np.count_nonzero(part & whole)) / max(int(np.count_nonzero(whole)), 1)
 
 
 def edge_gap_px(mask: Mask) -> int:

@@ -123,7 +123,7 @@ class Probe:
         except ValueError as error:
             raise ProbeError("link", f"The capture came garbled ({error}). Try again.") from error
 
-    def _ask(self, request: m.Request, kind: type[A], timeout_s: float = _ANSWER_TIMEOUT_S) -> A:
+    def _ask(self, request: m.Request, kind: type[A], timeout_s: float | None = None) -> A:
         return self._expect(self._send(request), kind, timeout_s)
 
     def _send(self, request: m.Request) -> int:
@@ -134,9 +134,11 @@ class Probe:
             raise ProbeError("link", f"The request could not be sent: {error}.") from error
         return ref
 
-    def _expect(self, ref: int, kind: type[A], timeout_s: float = _ANSWER_TIMEOUT_S) -> A:
+    def _expect(self, ref: int, kind: type[A], timeout_s: float | None = None) -> A:
         early = ref == self._listening and self._pressed
-        answer = self._pressed.pop(0) if early else self._receive(ref, timeout_s)
+        answer = (
+            self._pressed.pop(0) if early else self._receive(ref, timeout_s or _ANSWER_TIMEOUT_S)
+        )
         if answer is None:
             raise ProbeError("no-answer", "The probe stopped answering. Check its link and power.")
         if isinstance(answer, m.Refusal):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from dermacube.core.errors import UsageError, ProbeError
+from dermacube.core.errors import ProbeError, UsageError
 from dermacube.files.home import home
 from dermacube.link.probe import host_keys
 from dermacube_probe.protocol import storage

@@ -37,7 +37,7 @@ def rendering(images: Images, *, mark_hair: bool, mark_bubbles: bool) -> Renderi
         if marked:
             picture[mask] = picture[mask] // 2 + np.array(tint, np.uint8) // 2
     edge = masks.boundary(images.lesion)
-    points = [] if edge is None else cv2.approxPolyDP(edge, 0.8, closed=True)[:, 0]
+    points = [] if edge is None else cv2.approxPolyDP(edge, 0.8, closed=True)[:, 0].tolist()
     height, width = images.lesion.shape
     bar_mm, bar_px = None, 0.0
     if cube.mm_per_px:

@@ -29,6 +29,20 @@ def augment(pixels: Picture, inside: Mask, rng: Generator) -> Picture:
     return cv2.transform(neutralise(pixels, inside), np.diag(gains))
 
 
+def wider_field(pixels: Picture, inside: Mask, rng: Generator) -> tuple[Picture, Mask]:
+    """Plain skin beyond the photograph's edge, as a camera with a wider field would show."""
+    small = cv2.resize(pixels, (24, 24), interpolation=cv2.INTER_AREA).astype(np.float32)
+    weight = cv2.resize(inside.astype(np.float32), (24, 24), interpolation=cv2.INTER_AREA)
+    weight = weight * (small.mean(axis=2) / 255) ** rng.uniform(2, 8) + 1e-9
+    reach = rng.uniform(1, 4)
+    skin = cv2.GaussianBlur(small * weight[..., None], (0, 0), reach)
+    skin /= cv2.GaussianBlur(weight, (0, 0), reach)[..., None]
+    skin *= rng.normal(1, rng.uniform(0, 0.015), (24, 24, 1)).astype(np.float32)
+    skin = cv2.resize(cv2.convertScaleAbs(skin), pixels.shape[1::-1])
+    own = cv2.blur(inside.astype(np.float32), (int(rng.integers(1, 8)),) * 2)
+    return cv2.blendLinear(pixels, skin, own, 1 - own), np.ones_like(inside)
+
+
 def _colour(pixels: Picture, rng: Generator) -> Picture:
     saturation = np.exp(rng.normal(0, 0.18))
     mixing = saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(0, 0.025, (3, 3))
@@ -103,6 +117,6 @@ def _ink(pixels: Picture, rng: Generator) -> Picture:
     radius, start_deg = int(middle * rng.uniform(0.95, 1.25)), rng.uniform(0, 360)
     arc = (start_deg, start_deg + rng.uniform(10, 200))
     cv2.ellipse(stain, (middle, middle), (radius, radius), 0, *arc, (255,), middle // 7)
-    stain = cv2.blur(stain, (7, 7))
-    absorbed = cv2.merge([cv2.convertScaleAbs(stain, alpha=a) for a in (0.5, 0.65, 0.2)])
+    soft = cv2.blur(stain, (7, 7))
+    absorbed = cv2.merge([cv2.convertScaleAbs(soft, alpha=a) for a in (0.5, 0.65, 0.2)])
     return cv2.multiply(pixels, 255 - absorbed, scale=1 / 255)

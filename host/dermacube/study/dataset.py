@@ -1,9 +1,11 @@
 """A labelled set of photographs on disk: `metadata.csv`, `images/` and `masks/`."""
 
 import csv
+import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -101,7 +103,8 @@ def _rows(table: Path) -> list[tuple[int, dict[str, str]]]:
         raise InputError(f"{table} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{table} is not UTF-8. Save it as 'CSV UTF-8'.") from error
-    start = next((i for i, line in enumerate(lines) if "isic_id" in line.lower()), None)
+    names_id = re.compile(r'(^|[,;\t])[ "]*isic_id[ "]*[,;\t\r\n]', re.IGNORECASE)
+    start = next((i for i, line in enumerate(lines) if names_id.search(line)), None)
     if start is None:
         raise InputError(f"{table} has no isic_id column. Name the photographs' column so.")
     reader = csv.reader(lines[start:], delimiter=max(",;\t", key=lines[start].count))
@@ -109,9 +112,11 @@ def _rows(table: Path) -> list[tuple[int, dict[str, str]]]:
     for column in ("isic_id", *_CHOICES):
         if header.count(column) != 1:
             raise InputError(f"{table} needs exactly one column named {column}.")
-    padding = [""] * len(header)
-    return [
-        (start + reader.line_num, dict(zip(header, map(str.strip, cells + padding), strict=False)))
-        for cells in reader
-        if "".join(cells).strip()
-    ]
+    rows = []
+    for cells in reader:
+        line, cells = start + reader.line_num, [cell.strip() for cell in cells]
+        if any(cells[len(header) :]):
+            raise InputError(f"{table}, line {line} has more cells than the header has names.")
+        if any(cells):
+            rows.append((line, dict(zip_longest(header, cells, fillvalue=""))))
+    return rows

@@ -30,7 +30,7 @@ def _clouds(size_px: int, rng: Generator) -> Picture:
         octave = rng.standard_normal((cells, cells, 3), np.float32) * cells**slope
         field += cv2.resize(octave, (size_px, size_px))
     field *= rng.uniform(12, 70) / field.std()
-    return np.clip(field + _any_colour(rng), 0, 255).astype(np.uint8)
+    return np.asarray(np.clip(field + _any_colour(rng), 0, 255).astype(np.uint8))
 
 
 def _text(size_px: int, rng: Generator) -> Picture:

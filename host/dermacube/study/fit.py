@@ -39,9 +39,10 @@ class Lesson(Protocol):
 def fit(network: nn.Module, lesson: Lesson, examples: int, checkpoint: Path) -> nn.Module:
     """Train on `examples` drawn views, and return the running average of the weights."""
     steps = math.ceil(examples / BATCH)
-    network = network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    network = network.to(memory_format=torch.channels_last).train()
     decay = max(0.0, 1 - 12 / steps)
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
+    blend = get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]
+    average = AveragedModel(network, multi_avg_fn=blend, use_buffers=True)
     weights = [p for p in network.parameters() if p.requires_grad]
     optimiser = torch.optim.AdamW(weights, weight_decay=0.05, fused=True)
     models = nn.ModuleList([network, average])

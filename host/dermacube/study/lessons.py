@@ -14,7 +14,7 @@ from torch.nn import functional
 from dermacube.core.arrays import Floats, Mask, Picture
 from dermacube.core.diagnoses import DIAGNOSES
 from dermacube.imaging.views import Window, cut, sample, to_network
-from dermacube.study.augment import augment
+from dermacube.study.augment import augment, wider_field
 from dermacube.study.dataset import Case
 from dermacube.study.decoys import decoy
 
@@ -32,7 +32,7 @@ class OutlineLesson:
 
     def example(self, rng: Generator) -> tuple[Floats, ...]:
         """The view, its mask, whether that mask is known, and whether a lesion is in view."""
-        kind, case = rng.random(), self.cases[rng.integers(len(self.cases))]
+        kind, case = rng.random(), self.cases[int(rng.integers(len(self.cases)))]
         picture, mask = case.picture(), case.mask()
         if kind < 0.05:
             picture = decoy(OUTLINER_PX, rng)[: rng.integers(OUTLINER_PX * 2 // 3, OUTLINER_PX + 1)]
@@ -40,12 +40,12 @@ class OutlineLesson:
         if kind < 0.10 and mask is not None and (skin := _bare_skin(mask)):
             bare = picture[skin]
             return _outline_example(bare, mask[skin], Window.whole(bare.shape), rng, present=False)
-        if kind < 0.55 and mask is not None:
+        if kind < 0.45 and mask is not None:
             window = _jostle(Window.around(mask, OUTLINER_MARGIN), rng, zoom=0.15, shift=0.04)
         else:
             window = _jostle(Window.whole(picture.shape), rng, zoom=0.08, shift=0.03)
-            if rng.random() < 0.3:  # the probe's field is wider than most photographs
-                window = replace(window, side_px=window.side_px * rng.uniform(1, 2))
+            if rng.random() < 0.55:  # the probe's field is wider than most photographs
+                window = replace(window, side_px=window.side_px * rng.uniform(1.1, 2.2))
         return _outline_example(picture, mask, window, rng, present=True)
 
     @staticmethod
@@ -68,7 +68,7 @@ class DiagnosisLesson:
         self._cumulative_share = np.cumsum(shares(cases))
 
     def example(self, rng: Generator) -> tuple[Floats, ...]:
-        index = np.searchsorted(self._cumulative_share[:-1], rng.random())
+        index = int(np.searchsorted(self._cumulative_share[:-1], rng.random()))
         case = self.cases[index]
         window = _jostle(self.windows[index], rng, zoom=0.16, shift=0.04)
         seen = augment(*cut(case.picture(), window, CLASSIFIER_PX), rng)
@@ -97,13 +97,16 @@ def shares(cases: Sequence[Case]) -> Floats:
         for d, part in mix.items():
             group = (clinic == name) & (diagnosis == d)
             weights[group] *= size * part / sum(mix.values()) / weights[group].sum()
-    return weights / len(cases)
+    return np.asarray(weights / len(cases))
 
 
 def _outline_example(
     picture: Picture, mask: Mask | None, window: Window, rng: Generator, *, present: bool
 ) -> tuple[Floats, ...]:
-    seen = augment(*cut(picture, window, OUTLINER_PX), rng)
+    pixels, inside = cut(picture, window, OUTLINER_PX)
+    if rng.random() < (0.7 if inside.mean() < 0.5 else 0.3):
+        pixels, inside = wider_field(pixels, inside, rng)
+    seen = augment(pixels, inside, rng)
     truth = np.zeros((_MASK_PX, _MASK_PX), np.float32)
     if mask is not None:
         cover = sample(mask.view(np.uint8) * 255, window, OUTLINER_PX, border=cv2.BORDER_CONSTANT)

@@ -10,6 +10,7 @@ from dermacube.analysis.recommendation import carcinoma_score
 from dermacube.core.arrays import Floats, Mask
 from dermacube.core.diagnoses import CARCINOMAS, MELANOMA
 from dermacube.core.result import Thresholds
+from dermacube.imaging.masks import share
 from dermacube.inference.models import softmax
 
 MELANOMA_SENSITIVITY, CARCINOMA_SENSITIVITY = 0.98, 0.95
@@ -25,7 +26,7 @@ def auc(scores: Floats, positive: Mask) -> float:
 
 
 def jaccard(a: Mask, b: Mask) -> float:
-    return np.count_nonzero(a & b) / max(np.count_nonzero(a | b), 1)
+    return share(a & b, a | b)
 
 
 def fit_temperature(logits: Floats, truth: Floats) -> float:
@@ -55,8 +56,9 @@ def _threshold(scores: Floats, positive: Mask, group: Floats, sensitivity: float
 
     With too few positives to promise the sensitivity, the threshold is 0: always biopsy.
     """
-    limits = []
-    for members in (positive, *(positive & (group == name) for name in set(group))):
-        if k := int((1 - sensitivity) * (members.sum() + 1)):
-            limits.append(np.sort(scores[members])[k - 1])
+    limits = [
+        np.sort(scores[members])[k - 1]
+        for members in (positive, *(positive & (group == name) for name in set(group)))
+        if (k := int((1 - sensitivity) * (members.sum() + 1)))
+    ]
     return math.floor(min(limits, default=0) * 1e5) / 1e5

@@ -18,7 +18,7 @@ class _OnBackbone(nn.Module):
     def __init__(self, *, pretrained: bool, **options: Any) -> None:
         super().__init__()
         self.backbone: Any = timm.create_model(BACKBONE, pretrained=pretrained, **options)
-        self._frozen = [self.backbone.conv_stem, self.backbone.bn1, self.backbone.blocks[0]]
+        self._frozen = [self.backbone.get_submodule(n) for n in ("conv_stem", "bn1", "blocks.0")]
         for layer in self._frozen:
             layer.requires_grad_(False)
         for layer in self.backbone.modules():
@@ -35,11 +35,11 @@ class _OnBackbone(nn.Module):
 class _Float32Conv(nn.Conv2d):
     """On a CPU, depthwise gradients are many times slower in bfloat16 than in float32."""
 
-    def forward(self, input: Tensor) -> Tensor:
+    def forward(self, features: Tensor) -> Tensor:
         if not torch.is_autocast_enabled("cpu"):
-            return super().forward(input)
+            return super().forward(features)
         with torch.autocast("cpu", enabled=False):
-            return super().forward(input.float()).to(input.dtype)
+            return super().forward(features.float()).to(features.dtype)
 
 
 class Outliner(_OnBackbone):

@@ -54,15 +54,16 @@ def _surroundings(log_ratios: Array, mm_per_px: float) -> Array:
     reach_px, blend_px = (round(mm / mm_per_px) for mm in (_SURROUND_MM, _BLEND_MM))
     skin_like = np.exp(-np.square(log_ratios / 0.6).sum(axis=2, keepdims=True))
     weighted = np.concatenate([log_ratios * skin_like, skin_like], axis=2, dtype=np.float32)
-    weighted = cv2.copyMakeBorder(weighted, *[reach_px] * 4, cv2.BORDER_CONSTANT)
+    weighted = np.pad(weighted, [(reach_px,) * 2] * 2 + [(0, 0)])
     coarse = cv2.resize(weighted, None, fx=1 / 16, fy=1 / 16, interpolation=cv2.INTER_AREA)
-    spread = sum(
-        weight * cv2.GaussianBlur(coarse, (0, 0), mm / mm_per_px / 16, borderType=0)
-        for mm, weight in ((0.6, 1), (2.5, 0.1))
+    near, far = (
+        cv2.GaussianBlur(coarse, (0, 0), mm / mm_per_px / 16, borderType=cv2.BORDER_CONSTANT)
+        for mm in (0.6, 2.5)
     )
+    spread = near + far / 10
     sheet = cv2.resize(spread[..., :3] / (spread[..., 3:] + 1e-3), weighted.shape[1::-1])
 
-    mirrored = cv2.copyMakeBorder(log_ratios, *[blend_px] * 4, cv2.BORDER_REFLECT)
+    mirrored = np.pad(log_ratios, [(blend_px,) * 2] * 2 + [(0, 0)], mode="symmetric")
     rows, columns = (
         ramp(np.minimum(np.arange(n), np.arange(n)[::-1]), 0, blend_px) for n in mirrored.shape[:2]
     )
@@ -134,5 +135,5 @@ def _camera() -> Array:
     )
     y = 0.821 * lobe(568.8, 46.9, 40.5) + 0.286 * lobe(530.9, 16.3, 31.1)
     z = 1.217 * lobe(437, 11.8, 36) + 0.681 * lobe(459, 26, 13.8)
-    xyz = np.stack([x, y, z], axis=1, dtype=np.float32)[None] * np.float32([0.9505, 1, 1.089])
+    xyz = np.stack([x, y, z], axis=1, dtype=np.float32)[None] * np.array([0.9505, 1, 1.089], "f4")
     return np.asarray(cv2.cvtColor(xyz, cv2.COLOR_XYZ2RGB)[0].T, np.float64)

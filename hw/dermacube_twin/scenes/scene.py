@@ -40,7 +40,7 @@ def mottle(rng: np.random.Generator, side_px: int, grain_px: float) -> Array:
     field: Array = cv2.warpAffine(
         coarse, to_coarse, (side_px, side_px), flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
-    return (field - field.mean()) / field.std()
+    return np.asarray((field - field.mean()) / field.std())
 
 
 def ramp(values: Array, start: float, end: float) -> Array:

@@ -1,0 +1,50 @@
+"""The twin without its optics, which needs numpy alone: for the firmware's own tests."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from dermacube_probe.board import Sensor, load_board
+from dermacube_probe.protocol.instrument import Box, Drive, Patch
+from dermacube_twin.circuit import Pin
+from dermacube_twin.clock import TwinClock
+from dermacube_twin.probe import TwinProbe
+from dermacube_twin.sensor import white_electrons
+from dermacube_twin.unit import Unit
+
+SOUND = Drive(precharge_v=8.5, current_a=0.4, width_us=1000)
+CAPTURE_ID = "0" * 32
+
+
+def small_board():
+    """The reference board with a small sensor, for speed."""
+    board = load_board()
+    strip = (Patch(0, 0, 12, 48, 0.02), Patch(0, 48, 12, 48, 0.6))
+    optics = replace(board.optics, width=160, height=96, field=Box(16, 0, 144, 96), strip=strip)
+    return replace(board, sensor=Sensor(200, 120, 20, 12), optics=optics)
+
+
+class Card:
+    """An evenly lit card: of one reflectance, one for each band, or a picture."""
+
+    def __init__(self, unit, reflectance):
+        self.unit, self.reflectance = unit, reflectance
+
+    def electrons(self, pulse):
+        optics, reflectance = self.unit.board.optics, self.reflectance
+        if isinstance(reflectance, list):
+            reflectance = reflectance[pulse.band or 0]
+        signal = np.full((optics.height, optics.width), white_electrons(self.unit, pulse))
+        return (signal * reflectance).astype(np.float32)
+
+
+def bare_twin(seed=0, reflectance=0.3, board=None, **options):
+    unit = Unit.make(seed, board or small_board())
+    return TwinProbe(unit, Card(unit, reflectance), TwinClock(), **options)
+
+
+def is_off(twin):
+    return not any(twin.circuit.levels[pin] for pin in (Pin.ARM, Pin.CHARGE, Pin.FIRE, Pin.BLEED))
+
+
+def lit(twin):
+    return [pulse for pulse in twin.circuit.pulses if pulse.lit_s]

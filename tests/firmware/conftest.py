@@ -1,0 +1,30 @@
+from contextlib import ExitStack
+
+import pytest
+
+from bare import bare_twin
+from dermacube_probe.drivers.hardware import open_hardware
+from dermacube_probe.sequencer import Sequencer
+
+
+@pytest.fixture
+def twin():
+    return bare_twin()
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Bring the firmware up on a twin."""
+    with ExitStack() as stack:
+
+        def start(twin, board=None):
+            board = board or twin.unit.board
+            hardware = stack.enter_context(open_hardware(twin.platform, board, tmp_path))
+            return Sequencer(board, hardware, twin.clock)
+
+        yield start
+
+
+@pytest.fixture
+def sequencer(twin, start):
+    return start(twin)

@@ -1,0 +1,159 @@
+"""Limits, judged by the twin's own count of the light that it gave out."""
+
+import math
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from bare import CAPTURE_ID, SOUND, bare_twin, is_off, lit, small_board
+from dermacube_probe.errors import ProbeFaultError
+from dermacube_probe.protocol.instrument import Drive
+
+LIMITS = small_board().limits
+STRONGEST = Drive(10, 0.5, 10_000)
+
+
+def assert_within_limits(twin, limits=LIMITS):
+    pulses = lit(twin)
+    for pulse in pulses:
+        assert pulse.lit_s <= limits.max_width_us * 1e-6 + 1e-9
+        assert pulse.current_a <= 0.5 * 1.015  # the sink's own tolerance
+        assert pulse.dose_j_m2 <= limits.max_pulse_dose_j_m2
+        window = [p for p in pulses if 0 <= p.start_s - pulse.start_s < limits.window_s]
+        assert sum(p.lit_s for p in window) <= limits.max_duty * limits.window_s + 1e-9
+        assert sum(p.dose_j_m2 for p in window) <= limits.max_window_dose_j_m2
+
+
+@pytest.mark.parametrize(
+    "drive",
+    [
+        Drive(10.01, 0.1, 100),
+        Drive(-1, 0.1, 100),
+        Drive(8, 0.51, 100),
+        Drive(8, -0.1, 100),
+        Drive(8, 0.1, 10_001),
+        Drive(8, 0.1, 49),
+        Drive(8, 0.1, 65_536 + 100),
+        Drive(math.nan, 0.1, 100),
+        Drive(8, math.nan, 100),
+        Drive(8, math.inf, 100),
+    ],
+)
+def test_a_drive_out_of_limits_is_refused_and_not_trimmed(twin, sequencer, drive):
+    with pytest.raises(ProbeFaultError, match="is refused"):
+        sequencer.fire(550, drive)
+    with pytest.raises(ProbeFaultError, match="is refused"):
+        sequencer.scan(print, capture_id=CAPTURE_ID, drives=(SOUND,) * 9 + (drive,))
+    assert not lit(twin)
+
+
+def test_an_unknown_band_is_refused_with_the_choices(sequencer):
+    with pytest.raises(ProbeFaultError, match="430, 470"):
+        sequencer.fire(431, SOUND)
+
+
+def test_arbitrary_requests_never_pass_a_limit(twin, sequencer):
+    drives = st.builds(
+        Drive,
+        st.floats() | st.just(10),
+        st.floats() | st.just(0.5),
+        st.integers(0, 70_000) | st.just(10_000),
+    )
+
+    @given(st.sampled_from([None, 430, 550, 950, 7]), drives, st.integers(1, 12), st.floats(0, 1))
+    @settings(max_examples=150)
+    def ask(wavelength_nm, drive, times, rest_s):
+        for _ in range(times):
+            with suppress(ProbeFaultError):
+                sequencer.fire(wavelength_nm, drive)
+            assert is_off(twin)
+        twin.clock.sleep(rest_s / 10)
+
+    ask()
+    assert len(lit(twin)) > 20
+    assert_within_limits(twin)
+
+
+@pytest.mark.parametrize(
+    ("wavelength_nm", "limits"),
+    [(550, LIMITS), (430, replace(LIMITS, max_duty=1))],
+    ids=["duty", "dose"],
+)
+def test_firing_without_a_pause_meets_the_allowance_and_recovers(start, wavelength_nm, limits):
+    twin = bare_twin(board=replace(small_board(), limits=limits))
+    sequencer, codes = start(twin), set()
+    for _ in range(250):
+        try:
+            sequencer.fire(wavelength_nm, STRONGEST)
+        except ProbeFaultError as fault:
+            codes.add(fault.code)
+    assert codes == {"allowance"}
+    assert_within_limits(twin, limits)
+    twin.clock.sleep(11)
+    assert sequencer.fire(wavelength_nm, STRONGEST).exposure.photodiode_v > 0
+
+
+def test_the_dose_of_one_pulse_is_limited_and_exposure_keeps_under_it(start):
+    limits = replace(LIMITS, max_pulse_dose_j_m2=1)
+    twin = bare_twin(reflectance=0.02, board=replace(small_board(), limits=limits))
+    sequencer = start(twin)
+    with pytest.raises(ProbeFaultError, match="dose"):
+        sequencer.fire(430, STRONGEST)
+    assert 430 in sequencer.scan(lambda _: None, capture_id=CAPTURE_ID).limited_nm
+    assert_within_limits(twin, limits)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_board_files_dose_is_an_upper_bound(start, seed):
+    twin = bare_twin(seed)
+    twin.unit.warmth = 0
+    start(twin).scan(lambda _: None, capture_id=CAPTURE_ID)
+    for pulse in lit(twin):
+        per_a_s = twin.unit.board.bands[pulse.band].dose_j_m2_per_a_s
+        assert pulse.dose_j_m2 <= per_a_s * pulse.current_a * pulse.lit_s
+
+
+@pytest.mark.parametrize(("fault", "strength"), [("overheating", 1.1), ("low-battery", 2)])
+def test_a_hot_or_flat_probe_gives_no_light(twin, sequencer, fault, strength):
+    twin.unit.faults = {fault: strength}
+    with pytest.raises(ProbeFaultError) as raised:
+        sequencer.scan(lambda _: None, capture_id=CAPTURE_ID)
+    assert raised.value.code == fault
+    assert not lit(twin)
+
+
+def test_scans_back_to_back_wait_for_the_allowance_and_all_succeed(start):
+    twin = bare_twin(reflectance=0.001)
+    sequencer = start(twin)
+    for _ in range(8):
+        assert len(sequencer.scan(lambda _: None, capture_id=CAPTURE_ID).exposures) == 11
+    assert_within_limits(twin)
+
+
+def test_previews_never_use_up_what_a_capture_needs(sequencer):
+    for _ in range(300):
+        with suppress(ProbeFaultError):
+            sequencer.preview()
+    assert sequencer.scan(lambda _: None, capture_id=CAPTURE_ID).press_s < 0.8
+
+
+@pytest.mark.parametrize("transfers", range(0, 700, 37))
+def test_the_lights_go_off_wherever_spi_fails(twin, sequencer, transfers):
+    twin.spidev.transfers_left = transfers
+    with pytest.raises(ProbeFaultError, match="SPI"):
+        sequencer.scan(lambda _: None, capture_id=CAPTURE_ID)
+    assert is_off(twin)
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, SystemExit, MemoryError])
+def test_the_lights_go_off_on_any_exception(twin, sequencer, error):
+    def emit(frame):
+        if frame.exposure.wavelength_nm == 500:
+            raise error
+
+    with pytest.raises(error):
+        sequencer.scan(emit, capture_id=CAPTURE_ID)
+    assert is_off(twin)

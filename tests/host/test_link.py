@@ -1,0 +1,106 @@
+"""The host against the real daemon in its own process, over loopback."""
+
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+
+from dermacube.bedside import keeping
+from dermacube.bedside.examine import examine
+from dermacube.bedside.preview import glimpse
+from dermacube.bedside.session import Simulation, open_probe
+from dermacube.core.errors import ProbeError
+from dermacube.files.capture import read_capture
+from dermacube.link import probe as link
+from dermacube.link.simulator import simulate
+from dermacube.pipeline.assessment import assess_capture, assess_file
+from dermacube.study.dataset import read_cases
+from dermacube_probe.protocol.storage import key_to_text
+
+
+@pytest.fixture(scope="module")
+def session():
+    with open_probe("sim", Simulation(scene="nevus")) as session:
+        yield session
+
+
+def test_the_preview_shows_the_lesion(session):
+    session.simulator.show("nevus")
+    picture = glimpse(session.probe)
+    assert picture.shape == (125, 150, 3)
+    assert picture[52:72, 65:85].mean() < 0.8 * picture[:20].mean()
+
+
+def test_a_press_during_the_preview_is_not_lost(session):
+    session.probe.listen("the lesion")
+    assert session.probe.pressed(0.05) is None
+    session.simulator.press_button()
+    for _ in range(3):
+        glimpse(session.probe)
+    capture = session.probe.pressed(20)
+    session.probe.acknowledge(capture)
+    assert (capture.record.token, capture.frames.shape) == ("the lesion", (11, 1000, 1280))
+
+
+def test_a_capture_that_was_never_stored_is_collected_on_the_next_connection(session, home):
+    lost = session.probe.scan()
+    for expected in ((lost.record.capture_id,), ()):
+        with link.connect(session.simulator.address, session.simulator.key) as probe:
+            assert probe.waiting == expected
+            keeping.collect_waiting(probe)
+    (path,) = home.glob(f"simulated/captures/*{lost.record.capture_id}*")
+    assert np.array_equal(read_capture(path).frames, lost.frames)
+    assert not (home / "captures").exists()
+
+
+def test_a_destination_that_cannot_be_written_loses_nothing(session, models, tmp_path, home):
+    (tmp_path / "file").touch()
+    result = examine(session, models, lambda _: tmp_path / "file" / "a.ome.tif").result
+    assert result.input.startswith(str(home))
+    assert read_capture(result.input).record.capture_id == result.capture_id
+
+
+def test_a_paired_probe_is_reached_by_name_and_by_address(session, run):
+    session.simulator.show("nevus")
+    address, key = session.simulator.address, key_to_text(session.simulator.key)
+    run("pair", "clinic", "--address", address, "--key", key)
+    for probe in ("clinic", address.removeprefix("tcp://")):
+        (result,) = run("capture", "--probe", probe, "--json").results
+        assert (result["status"], result["simulated"]) == ("ok", True)
+    assert "clinic, sim" in run("capture", "--probe", "clinc", status=2).stderr
+
+
+def test_an_unknown_host_is_told_what_to_do(session, tmp_path, monkeypatch):
+    monkeypatch.setenv("DERMACUBE_HOME", str(tmp_path))
+    connection = link.connect(session.simulator.address, session.simulator.key, timeout_s=0.5)
+    with pytest.raises(ProbeError, match="dermacube pair"), connection:
+        pass
+
+
+def test_a_real_photograph_scores_alike_through_the_whole_stack(session, models, data):
+    cases = [c for c in read_cases(data / "dermoscopy") if c.split == "val" and c.outline][::150]
+    logits = []
+    for placement, case in enumerate(cases):
+        session.simulator.show(str(case.photograph), placement)
+        capture = session.probe.scan()
+        session.probe.acknowledge(capture)
+        both = assess_file(case.photograph, models), assess_capture(capture, models)
+        if all(scores := [assessment.result.melanoma_score for assessment in both]):
+            logits.append(np.log(scores) - np.log1p(np.negative(scores)))
+    assert len(logits) >= len(cases) - 2
+    assert np.corrcoef(np.transpose(logits))[0, 1] > 0.93
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 0), (signal.SIGKILL, -9)])
+def test_a_daemon_that_ends_leaves_the_host_with_an_error_and_no_hang(monkeypatch, number, status):
+    started, popen = [], subprocess.Popen
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[0]
+    )
+    monkeypatch.setattr(link, "_ANSWER_TIMEOUT_S", 0.5)
+    with simulate(1) as simulator, link.connect(simulator.address, simulator.key) as probe:
+        started[0].send_signal(number)
+        assert started[0].wait(20) == status
+        with pytest.raises(ProbeError, match="stopped answering"):
+            probe.scan()

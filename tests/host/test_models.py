@@ -1,0 +1,106 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+from PIL import Image, ImageDraw, ImageFilter
+
+from dermacube.core.errors import InputError
+from dermacube.files.photograph import Photograph
+from dermacube.inference.models import SHIPPED, Models
+from dermacube.pipeline.assessment import assess_file, assess_photograph
+from dermacube.study import metrics
+from dermacube.study.dataset import read_cases
+
+
+def assess(image, models, **options):
+    picture = np.asarray(image)
+    return assess_photograph(Photograph(picture, picture.shape[:2]), models, **options)
+
+
+@pytest.mark.parametrize("name", ["outliner", "classifier"])
+def test_the_shipped_networks_are_integer_throughout(name):
+    tensors = Interpreter(str(SHIPPED / f"{name}.tflite")).get_tensor_details()
+    assert {tensor["dtype"] for tensor in tensors} == {np.int8, np.int32}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda folder: (folder / "manifest.json").unlink(), "not a usable model folder"),
+        (lambda folder: (folder / "outliner.tflite").write_bytes(b"x"), "not the file"),
+        (lambda folder: edit(folder, thresholds={"melanoma": 2, "carcinoma": 0}), "below 1"),
+        (lambda folder: edit(folder, diagnoses=["mel"]), "diagnoses must be"),
+    ],
+)
+def test_a_spoilt_model_folder_is_refused(tmp_path, spoil, cause):
+    spoil(shutil.copytree(SHIPPED, tmp_path / "models"))
+    with pytest.raises(InputError, match=cause):
+        Models.load(tmp_path / "models")
+
+
+def edit(folder, **changes):
+    path = folder / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_a_photograph_is_scored_without_millimetres(photo, models):
+    assessment = assess(photo, models)
+    assert sum(assessment.result.diagnoses.values()) == pytest.approx(1, abs=1e-4)
+    assert assessment.result.measurements.area_mm2 is None
+    assert assessment.embedding.shape == (1280,)
+
+
+def test_turning_a_photograph_hardly_moves_its_score(photo, models):
+    upright, turned = (assess(p, models).result for p in (photo, photo.rotate(90, expand=True)))
+    assert turned.melanoma_score == pytest.approx(upright.melanoma_score, abs=0.02)
+
+
+def test_a_lesion_that_runs_off_a_photograph_is_scored_without_its_size(photo, models):
+    result = assess(photo.crop((260, 0, 600, 450)), models, mm_per_px=0.04).result
+    assert result.recommendation
+    assert result.measurements.diameter_mm is None
+
+
+def page_of_text(_):
+    page = Image.new("RGB", (600, 450), (250, 248, 240))
+    ImageDraw.Draw(page).text(
+        (20, 20), "Dear colleague, thank you for seeing\n" * 12, "navy", font_size=28
+    )
+    return page
+
+
+@pytest.mark.parametrize(
+    ("spoil", "code"),
+    [
+        (lambda p: p.point(lambda v: v // 8), "too-dark"),
+        (lambda p: p.point(lambda v: v * 4), "too-bright"),
+        (lambda p: p.filter(ImageFilter.GaussianBlur(8)), "defocus"),
+        (lambda p: Image.new("RGB", p.size, (220, 170, 150)), "no-lesion"),
+        (
+            lambda _: np.random.default_rng(0).integers(256, size=(450, 600, 3), dtype="u1"),
+            "no-lesion",
+        ),
+        (page_of_text, "no-lesion"),
+    ],
+)
+def test_a_bad_photograph_is_rejected_with_its_reason(photo, models, spoil, code):
+    assert code in {reason.code for reason in assess(spoil(photo), models).result.reasons}
+
+
+def test_real_photographs_score_as_documented(data, models):
+    """On a fifth of the held-out photographs, so the bounds are loose."""
+    cases = [c for c in read_cases(data / "dermoscopy") if c.split == "val" and c.outline][::5]
+    found = [
+        (assessment.result, metrics.jaccard(assessment.images.lesion, case.mask()))
+        for case in cases
+        for assessment in [assess_file(case.photograph, models)]
+    ]
+    melanoma = np.array([case.diagnosis == "mel" for case in cases])
+    follow_up = np.array([r.recommendation == "consider_follow_up" for r, _ in found])
+    assert np.mean([r.status != "ok" for r, _ in found]) <= 0.02
+    assert np.mean([jaccard for _, jaccard in found]) > 0.86
+    assert metrics.auc(np.array([r.melanoma_score or 1 for r, _ in found]), melanoma) > 0.87
+    assert follow_up[melanoma].mean() < 0.06
+    assert follow_up[[case.diagnosis == "nv" for case in cases]].mean() > 0.5

@@ -186,12 +186,10 @@ def _describe(cases, results, jaccards):
         [max(r.diagnoses, key=r.diagnoses.get) if r.diagnoses else "" for r in results]
     )
     rejected = Counter(reason.code for r in results for reason in r.reasons)
-    print(
-        f"  {len(cases)} photographs; rejected {(~ok).sum()}: {dict(rejected)}, {Counter(truth[~ok].tolist())}"
-    )
-    print(
-        f"  melanoma AUC {auc(scores[ok], melanoma[ok]):.3f}; biopsied {auc(scores[biopsied], melanoma[biopsied]):.3f}"
-    )
+    print(f"  {len(cases)} photographs; rejected {dict(Counter(truth[~ok].tolist()))}")
+    print(f"  reasons {dict(rejected)}")
+    for name, group in (("all", ok), ("biopsied", biopsied)):
+        print(f"  melanoma AUC, {name}: {auc(scores[group], melanoma[group]):.3f}")
     print(
         f"  balanced accuracy {np.mean([(called[truth == d] == d).mean() for d in set(truth)]):.3f}"
     )
@@ -201,10 +199,8 @@ def _describe(cases, results, jaccards):
             referred = int((~follow_up[group]).sum())
             bound = stats.beta.ppf(0.05, referred, group.sum() - referred + 1)
             print(f"  {name} referred {referred} of {group.sum()}; 95% lower bound {bound:.1%}")
-    benign = ~melanoma & ~carcinoma
-    print(
-        f"  follow-up for {follow_up[benign].mean():.1%} of {benign.sum()} benign; {follow_up[~melanoma].mean():.1%} of all but melanoma"
-    )
+    for name, group in (("benign", ~melanoma & ~carcinoma), ("not melanoma", ~melanoma)):
+        print(f"  follow-up for {follow_up[group].mean():.1%} of {group.sum()} {name}")
 
 
 TRIALS = {f.__name__: f for f in (photographs, skin, light, faults, diameter, repeatability, stack)}

@@ -48,3 +48,11 @@ def is_off(twin):
 
 def lit(twin):
     return [pulse for pulse in twin.circuit.pulses if pulse.lit_s]
+
+
+def trigger(twin):
+    """A brief dark pulse, behind the firmware's back."""
+    twin.circuit.transfer((1, 0), bytes([15, 0, 100]), 1e6)
+    twin.circuit.drive(Pin.FIRE, True)
+    twin.circuit.drive(Pin.FIRE, False)
+    twin.clock.sleep(0.02)

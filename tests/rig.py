@@ -46,8 +46,8 @@ class Rig:
             drives=drives,
         )
         pixels = np.stack([frame.pixels for frame in frames])
-        received = "2027-01-01T12:00:00+00:00"
-        return Capture(self.instrument, record, received, pixels, self.calibration)
+        made = "2027-01-01T12:00:00+00:00"
+        return Capture(self.instrument, record, made, pixels, self.calibration)
 
     def fire(self, wavelength_nm, drive):
         return Frames((self.sequencer.fire(wavelength_nm, drive),), self.sequencer.status())

@@ -17,14 +17,14 @@ from dermacube_probe.drivers.hardware import Hardware, open_hardware
 from dermacube_probe.drivers.platform import Platform
 from dermacube_probe.errors import ProbeFaultError
 from dermacube_probe.protocol import messages as m
-from dermacube_probe.protocol.instrument import Instrument
+from dermacube_probe.protocol.instrument import Instrument, ScanRecord
 from dermacube_probe.sequencer import Sequencer
 from dermacube_probe.server import Peer, Server
 from dermacube_probe.state import State
 
 log = logging.getLogger(__name__)
 
-MAX_WAITING_CAPTURES = 3
+MAX_WAITING_CAPTURES = 3  # for each host
 _POLL_MS = 10
 _MAX_PEERS = 16
 _RETRY_NS = 5 * 10**9
@@ -35,7 +35,9 @@ class _Waiting:
     """A capture that its host has not yet acknowledged."""
 
     host_key: str
-    messages: list[m.Message]
+    frames: list[m.ScanFrame]
+    record: ScanRecord
+    made_ns: int
 
 
 class Daemon:
@@ -60,7 +62,7 @@ class Daemon:
 
     def run(self) -> None:
         """Serve until a signal ends the process, by way of every `finally`."""
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: sys.exit(0))
         while True:
             self.step()
@@ -69,7 +71,8 @@ class Daemon:
         self._keep_alive()
         if self._button.was_pressed() and self._listener:
             (peer, listen), self._listener = self._listener, None
-            self._serve(peer, m.Scan(listen.token, ref=listen.ref))
+            if self.server.send(peer, m.Pressed(ref=listen.ref)):  # not for a host that has gone
+                self._serve(peer, m.Scan(listen.token, ref=listen.ref))
         elif received := self.server.receive(_POLL_MS):
             self._serve(*received)
 
@@ -133,10 +136,10 @@ class Daemon:
         return m.Welcome(m.VERSION, self._instrument, self._state.calibration_id, waiting)
 
     def _scan(self, peer: Peer, request: m.Scan) -> m.Message:
-        if len(self._waiting) >= MAX_WAITING_CAPTURES:
-            message = "The probe is full of captures that no host has collected. Reconnect."
+        if len(self._waiting_for(peer)) >= MAX_WAITING_CAPTURES:
+            message = "The probe holds captures that this host has yet to collect. Reconnect."
             raise ProbeFaultError("full", message)
-        capture_id, sent = uuid.uuid4().hex, list[m.Message]()
+        capture_id, sent = uuid.uuid4().hex, list[m.ScanFrame]()
 
         def emit(frame: m.Frame) -> None:
             sent.append(m.ScanFrame(capture_id, frame))
@@ -149,17 +152,16 @@ class Daemon:
             calibration_id=self._state.calibration_id,
             drives=request.drives,
         )
-        sent.append(m.ScanEnd(record))
-        self._waiting[capture_id] = _Waiting(peer.key, sent)
-        return sent[-1]
+        self._waiting[capture_id] = _Waiting(peer.key, sent, record, self._clock.monotonic_ns())
+        return m.ScanEnd(record)
 
     def _resend(self, peer: Peer, request: m.Resend) -> m.Message:
         if request.capture_id not in self._waiting_for(peer):
             raise ProbeFaultError("unknown-capture", "The probe no longer has that capture.")
-        *frames, end = self._waiting[request.capture_id].messages
-        for frame in frames:
+        held = self._waiting[request.capture_id]
+        for frame in held.frames:
             self._send(peer, request, frame)
-        return end
+        return m.ScanEnd(held.record, age_s=(self._clock.monotonic_ns() - held.made_ns) * 1e-9)
 
     def _waiting_for(self, peer: Peer) -> tuple[str, ...]:
         return tuple(name for name, held in self._waiting.items() if held.host_key == peer.key)

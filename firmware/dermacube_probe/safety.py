@@ -46,23 +46,29 @@ class Guard:
             drive.width_us * 1e-6 / (limits.max_duty * limits.window_s),
             _dose_j_m2(band, drive) / limits.max_window_dose_j_m2,
         )
-        if self.used(share) > 1:
-            message = f"The limit on duty or dose is reached. Wait {limits.window_s:.0f} s."
-            raise ProbeFaultError("allowance", message)
+        if self._used(share) > 1:
+            raise self._spent_fault()
         until_ns = self._clock.monotonic_ns() + limits.window_s * 1e9 + _MARGIN_NS
         self._spent.append(_Spent(until_ns, share))
 
-    def used(self, more: tuple[float, float] = (0, 0)) -> float:
+    def _used(self, more: tuple[float, float] = (0, 0)) -> float:
         """The share spent of whichever allowance is nearer its end."""
         now_ns = self._clock.monotonic_ns()
         while self._spent and self._spent[0].until_ns <= now_ns:
             self._spent.popleft()
         return max(more[i] + sum(spent.share[i] for spent in self._spent) for i in (0, 1))
 
-    def rest_until(self, used: float) -> None:
-        """Wait, for one window at most, until no more than that share is spent."""
-        while self.used() > used:
+    def reserve(self, share: float, patience_s: float) -> None:
+        """See that this share of both allowances is free, waiting no longer than that for it."""
+        deadline_ns = self._clock.monotonic_ns() + patience_s * 1e9
+        while self._used() > 1 - share:
+            if self._clock.monotonic_ns() >= deadline_ns:
+                raise self._spent_fault()
             self._clock.sleep(0.05)
+
+    def _spent_fault(self) -> ProbeFaultError:
+        message = f"The limit on duty or dose is reached. Wait {self._limits.window_s:.0f} s."
+        return ProbeFaultError("allowance", message)
 
 
 def _dose_j_m2(band: Band, drive: Drive) -> float:

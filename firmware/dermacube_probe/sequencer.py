@@ -19,8 +19,10 @@ _KEEP_ALIVE_NS = 5 * 10**9
 _DARK_PHOTODIODE_V = 0.02
 _PLAUSIBLE_LIGHT = (0.15, 2.5)  # of what the band's drive should give
 _COLOUR_PREVIEW_NM = (470, 550, 600)
-# Shares of the light allowance: previews stop at the first, so a capture need never wait for them.
-_PREVIEW_SHARE, _SCAN_STARTS_BELOW_SHARE = 0.4, 0.5
+# Shares of the light allowance that must be free. The darkest scene needs a third for a capture;
+# previews stop early enough to leave room for one and its retake.
+_PREVIEW_RESERVE, _SCAN_RESERVE = 0.7, 0.35
+_SCAN_PATIENCE_S = 1.5  # any longer, and the operator would have stopped holding still
 
 
 class Sequencer:
@@ -53,10 +55,7 @@ class Sequencer:
 
     def preview(self) -> tuple[Frame, ...]:
         """Small blue, green and red frames; each call sets the exposure of the next."""
-        if self._guard.used() > _PREVIEW_SHARE:
-            raise ProbeFaultError(
-                "allowance", "The preview pauses to keep the light within limits."
-            )
+        self._guard.reserve(_PREVIEW_RESERVE, patience_s=0)
         frames = []
         with self._streaming():
             for band, drive in self._preview_drives.items():
@@ -82,7 +81,7 @@ class Sequencer:
                 raise ProbeFaultError("limit", f"Give one drive for each of {len(bands)} bands.")
             for pair in zip(bands, drives, strict=True):
                 self._guard.check(*pair)
-        self._guard.rest_until(_SCAN_STARTS_BELOW_SHARE)
+        self._guard.reserve(_SCAN_RESERVE, _SCAN_PATIENCE_S)
         with self._streaming():
             previews_ns, limited_nm = self._clock.monotonic_ns(), tuple[int, ...]()
             if drives is None:

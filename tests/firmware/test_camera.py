@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from bare import CAPTURE_ID, SOUND, bare_twin, is_off, small_board
+from bare import CAPTURE_ID, SOUND, bare_twin, is_off, small_board, trigger
+from dermacube_probe.drivers.hardware import open_hardware
 from dermacube_probe.errors import ProbeFaultError
 from dermacube_probe.protocol.instrument import Drive
 from dermacube_twin.sensor import white_electrons
@@ -27,18 +28,25 @@ def test_pixels_are_ten_bit_and_cropped_on_both_boards(start, pi5):
 
 
 @pytest.mark.parametrize("pi5", [True, False])
-def test_a_frame_outlives_its_buffer(start, pi5):
+def test_a_frame_outlives_its_buffer(tmp_path, pi5):
     twin = bare_twin(pi5=pi5)
-    camera = start(twin)._camera
-    frames = []
-    camera.restart()
-    for _ in range(3):
-        job = camera.ask()
-        twin.circuit.transfer((1, 0), bytes([15, 0, 100]), 1e6)
-        twin.gpio.output(23, 1)
-        twin.gpio.output(23, 0)
-        frames.append(camera.collect(job).pixels)
+    with open_hardware(twin.platform, twin.unit.board, tmp_path) as hardware:
+        hardware.camera.restart()
+        frames = [frame_from(hardware.camera, twin).pixels for _ in range(3)]
     assert [np.median(pixels) for pixels in frames] == [1023, 60, 60]
+
+
+def test_a_frame_from_a_stray_trigger_is_not_kept_for_the_next_request(twin, tmp_path):
+    with open_hardware(twin.platform, twin.unit.board, tmp_path) as hardware:
+        hardware.camera.restart()
+        trigger(twin)
+        assert frame_from(hardware.camera, twin).sequence == 1
+
+
+def frame_from(camera, twin):
+    job = camera.ask()
+    trigger(twin)
+    return camera.collect(job)
 
 
 def test_the_first_frame_of_a_stream_is_discarded(sequencer):
@@ -73,7 +81,7 @@ def test_a_camera_that_ignores_the_trigger_is_diagnosed(twin, sequencer):
         scan(sequencer)
 
 
-@pytest.mark.parametrize("trigger", [3, 13, 17, 22])
+@pytest.mark.parametrize("count", [3, 13, 17, 22])
 @pytest.mark.parametrize(
     ("upset", "code"),
     [
@@ -84,9 +92,9 @@ def test_a_camera_that_ignores_the_trigger_is_diagnosed(twin, sequencer):
     ],
 )
 def test_a_frame_that_is_not_its_pulses_ends_the_scan_and_the_next_is_sound(
-    twin, sequencer, upset, code, trigger
+    twin, sequencer, upset, code, count
 ):
-    twin.picamera2.upsets[trigger] = upset
+    twin.picamera2.upsets[count] = upset
     with pytest.raises(ProbeFaultError) as fault:
         scan(sequencer)
     assert fault.value.code == code

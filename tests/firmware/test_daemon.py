@@ -10,7 +10,7 @@ import zmq
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bare import SOUND, is_off
+from bare import SOUND, is_off, lit
 from dermacube_probe.daemon import MAX_WAITING_CAPTURES, open_daemon
 from dermacube_probe.protocol import messages as m
 from dermacube_probe.protocol import storage, wire
@@ -99,12 +99,23 @@ def test_the_button_captures_once_for_the_host_that_listens(join, twin):
     client.ask(m.Listen("lesion-1", ref=3))
     assert client.hear(steps=5) is None
     twin.circuit.press_button = True
+    assert client.hear() == m.Pressed(ref=3)
     end = client.capture(client.hear())[-1]
     assert (end.ref, end.record.token) == (3, "lesion-1")
     assert client.hear(steps=40) is None
     twin.circuit.press_button = True  # the token was spent, so this lesion is not that one
     assert client.hear(steps=10) is None
     assert bystander.hear(steps=1) is None
+
+
+def test_a_press_for_a_host_that_has_gone_gives_no_light(join, twin):
+    gone, other = join(), join()
+    gone.ask(m.Listen("lesion-1"))
+    gone.socket.close()
+    other.hear(steps=30)
+    twin.circuit.press_button = True
+    other.hear(steps=5)
+    assert not lit(twin)
 
 
 def test_a_capture_waits_for_its_own_host_until_acknowledged(join):
@@ -118,7 +129,10 @@ def test_a_capture_waits_for_its_own_host_until_acknowledged(join):
 
     again = join(keys)
     assert again.welcome.waiting == (capture_id,)
-    assert again.capture(again.ask(m.Resend(capture_id))) == sent
+    again.twin.clock.sleep(3600)
+    *frames, end = again.capture(again.ask(m.Resend(capture_id)))
+    assert (frames, end.record) == (sent[:-1], sent[-1].record)
+    assert 3600 < end.age_s < 3620
     again.ask(m.Acknowledge(capture_id))
     assert join(keys).welcome.waiting == ()
 
@@ -128,6 +142,7 @@ def test_a_full_probe_refuses_rather_than_forgets(join):
     for _ in range(MAX_WAITING_CAPTURES):
         client.capture(client.ask(m.Scan()))
     assert client.ask(m.Scan()).code == "full"
+    assert isinstance(join().ask(m.Scan()), m.ScanFrame)
 
 
 def test_calibrations_are_kept_by_their_hash_across_a_restart(join, state):

@@ -49,6 +49,13 @@ def test_the_dead_man_timer_is_kicked_through_a_long_charge(twin, sequencer):
     assert sequencer.fire(430, Drive(10, 0.1, 100)).exposure.before_v > 9.9
 
 
+def test_the_dead_man_timer_is_kicked_again_just_before_the_pulse(twin, sequencer):
+    camera = twin.picamera2.camera
+    ask = camera.capture_request
+    camera.capture_request = lambda wait: twin.clock.sleep(0.2) or ask(wait)
+    assert sequencer.fire(550, SOUND).exposure.photodiode_v > 0.02
+
+
 def test_the_timer_ends_a_pulse_however_late_python_wakes(twin, sequencer):
     sleep = twin.clock.sleep
     twin.clock.sleep = lambda seconds: sleep(seconds + 2 * (0.0009 < seconds < 0.0011))

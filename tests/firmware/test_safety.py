@@ -125,19 +125,34 @@ def test_a_hot_or_flat_probe_gives_no_light(twin, sequencer, fault, strength):
     assert not lit(twin)
 
 
-def test_scans_back_to_back_wait_for_the_allowance_and_all_succeed(start):
+def test_scans_back_to_back_are_quick_or_refused_before_any_light(start):
     twin = bare_twin(reflectance=0.001)
-    sequencer = start(twin)
-    for _ in range(8):
-        assert len(sequencer.scan(lambda _: None, capture_id=CAPTURE_ID).exposures) == 11
+    sequencer, refused = start(twin), []
+    for _ in range(20):
+        pulses = len(twin.circuit.pulses)
+        try:
+            assert sequencer.scan(lambda _: None, capture_id=CAPTURE_ID).press_s < 3
+        except ProbeFaultError as fault:
+            refused.append((fault.code, len(twin.circuit.pulses) - pulses))
+    assert set(refused) == {("allowance", 0)}
+    assert len(refused) < 14
     assert_within_limits(twin)
 
 
-def test_previews_never_use_up_what_a_capture_needs(sequencer):
+def test_the_thermal_cut_out_is_heeded_when_the_thermistor_lies(twin, sequencer):
+    twin.unit.faults, twin.circuit.stuck_monitors[3] = {"overheating": 1.1}, 2048
+    with pytest.raises(ProbeFaultError, match="cut-out"):
+        sequencer.fire(550, SOUND)
+    assert is_off(twin)
+
+
+def test_previews_never_use_up_what_a_capture_needs(start):
+    sequencer = start(bare_twin(reflectance=0.05))
     for _ in range(300):
         with suppress(ProbeFaultError):
             sequencer.preview()
-    assert sequencer.scan(lambda _: None, capture_id=CAPTURE_ID).press_s < 0.8
+    for _ in ("the capture", "its retake"):
+        assert sequencer.scan(lambda _: None, capture_id=CAPTURE_ID).press_s < 0.8
 
 
 @pytest.mark.parametrize("transfers", range(0, 700, 37))

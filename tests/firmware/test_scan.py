@@ -83,6 +83,17 @@ def test_a_dead_band_ends_the_scan(twin, sequencer, drives):
     assert fault.value.code == "dead-led"
 
 
+def test_light_in_the_dark_frame_ends_the_scan(twin, sequencer):
+    def leak(pulse):
+        twin.circuit.stuck_monitors[2] = 500  # the photodiode, from the moment of the pulse
+        twin.picamera2.trigger(pulse)
+
+    sequencer.keep_alive()
+    twin.circuit._trigger = leak
+    with pytest.raises(ProbeFaultError, match="during the dark frame"):
+        sequencer.scan(lambda _: None, capture_id=CAPTURE_ID, drives=(SOUND,) * 10)
+
+
 def test_the_preview_finds_its_exposure(start):
     sequencer = start(bare_twin(0, 0.99))
     *_, frames = (sequencer.preview() for _ in range(4))

@@ -4,6 +4,7 @@ pass whether or not the drivers avoided them.
 
 import pytest
 
+from bare import trigger
 from dermacube_twin.circuit import Pin
 from dermacube_twin.libraries.picamera2 import HangsForeverError
 
@@ -22,13 +23,6 @@ def open_camera(twin, monkeypatch):
         return camera
 
     return open_camera
-
-
-def trigger(twin):
-    twin.circuit.transfer((1, 0), bytes([15, 0, 100]), 1e6)
-    twin.circuit.drive(Pin.FIRE, True)
-    twin.circuit.drive(Pin.FIRE, False)
-    twin.clock.sleep(0.02)
 
 
 def times_out(camera, job):

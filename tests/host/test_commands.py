@@ -60,7 +60,8 @@ def test_fire_returns_a_frame_with_its_telemetry(run, tmp_path):
     assert shot["current_a"] == pytest.approx(0.3, rel=0.03)
     assert 0.1 < shot["level"] < 0.5
     assert tifffile.imread(tmp_path / "f.tif").shape == (1000, 1280)
-    assert "Use 50 to 10000 us" in run("fire", *drive, "--width", 20_000, status=1).stderr
+    (refusal,) = run("fire", *drive, "--width", 20_000, "--json", status=1).results
+    assert "Use 50 to 10000 us" in refusal["reasons"][0]["message"]
 
 
 def test_calibrate_leaves_its_result_on_the_probe(run):
@@ -135,3 +136,22 @@ def test_help_imports_nothing_heavy():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert not {"numpy", "cv2", "zmq", "torch"} & set(loaded.stdout.split())
+
+
+def test_a_later_run_spares_another_lesions_outputs_and_an_edited_table(run, tmp_path, photo):
+    for patient in ("one", "two"):
+        (tmp_path / patient).mkdir()
+        photo.save(tmp_path / patient / "IMG_1.jpg")
+        done = run("analyze", patient, "--report", "out", "--masks", "out", "--csv", "t.csv")
+    assert "IMG_1-2.html" in done.stderr
+    assert len(list(tmp_path.glob("out/*"))) == 4
+    table = tmp_path / "t.csv"
+    table.write_bytes(table.read_bytes().replace(b"\r\n", b",histology\r\n"))
+    run("analyze", "one", "--csv", "t.csv", status=2)
+
+
+def test_a_place_that_cannot_be_written_gets_one_line(run, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    assert "file" in run("capture", "--probe", "sim", "--out", "file/a.tif", status=1).stderr
+    monkeypatch.setenv("DERMACUBE_HOME", str(tmp_path / "file"))
+    assert len(run("pair", status=1).stderr.splitlines()) <= 2

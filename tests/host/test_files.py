@@ -1,4 +1,5 @@
 import io
+import struct
 from pathlib import Path
 
 import msgspec
@@ -122,8 +123,20 @@ def test_a_large_photograph_gives_the_answer_of_a_small_one(photo, tmp_path, mod
     assert large.measurements.diameter_mm == pytest.approx(small.measurements.diameter_mm, rel=0.02)
 
 
-def coded(image, form):
-    image.save(buffer := io.BytesIO(), form)
+def test_a_mistyped_exif_tag_does_not_stop_the_rotation(photo, tmp_path):
+    orientation, text_as_resolution = (274, 3, 1, b"\6\0\0\0"), (282, 2, 3, b"72\0\0")
+    tags = b"".join(struct.pack("<HHI4s", *tag) for tag in (orientation, text_as_resolution))
+    photo.save(tmp_path / "a.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0\2\0" + tags + bytes(4))
+    assert read_photograph(tmp_path / "a.jpg").full_shape == (600, 450)
+
+
+def test_a_thumbnail_is_not_a_second_picture(photo, tmp_path):
+    photo.save(tmp_path / "a.tif", save_all=True, append_images=[photo.resize((160, 120))])
+    assert np.array_equal(read_photograph(tmp_path / "a.tif").picture, photo)
+
+
+def coded(image, form, **options):
+    image.save(buffer := io.BytesIO(), form, **options)
     return buffer.getvalue()
 
 
@@ -136,6 +149,8 @@ def coded(image, form):
         (lambda photo: coded(photo.convert("L"), "PNG"), "grey-scale"),
         (lambda photo: coded(photo.convert("L").convert("RGB"), "JPEG"), "grey-scale"),
         (lambda photo: coded(photo.resize((40, 30)), "PNG"), "only 40x30"),
+        (lambda photo: coded(photo.resize((4000, 64)), "PNG"), "only 4000x64"),
+        (lambda photo: coded(photo, "TIFF", save_all=True, append_images=[photo]), "several"),
         (lambda _: coded(Image.new("1", (9000, 8000)), "PNG"), "over 64 megapixels"),
         (lambda _: coded(Image.new("1", (15000, 15000)), "PNG"), "over 64 megapixels"),
     ],
@@ -148,7 +163,7 @@ def test_an_unusable_file_is_named_with_its_cause(photo, tmp_path, models, make,
     assert cause in result.reasons[0].message
 
 
-def test_a_folder_gives_its_pictures_in_order_and_once(tmp_path):
+def test_a_folder_gives_its_pictures_in_order_and_once(tmp_path, caplog):
     for name in ("b.JPG", "a/c.heic", "a/._c.jpg", "notes.txt", "a/x.ome.tif", "empty/.keep"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
@@ -156,6 +171,7 @@ def test_a_folder_gives_its_pictures_in_order_and_once(tmp_path):
     found = inputs.expand([tmp_path, tmp_path / "empty"])
     names = [str(path.relative_to(tmp_path)) for path in found]
     assert names == ["a/c.heic", "a/x.ome.tif", "b.JPG", "empty"]
+    assert "notes.txt" in caplog.text
 
 
 def test_outputs_are_distinct_and_spare_other_files(tmp_path):

@@ -68,6 +68,12 @@ def test_what_is_no_lesion_gets_no_score(rig, models, scene):
     assert {"no-lesion", "too-dark"} & {reason.code for reason in result.reasons}
 
 
+def test_a_probe_held_off_the_skin_in_a_dark_room_is_caught(rig, models):
+    rig.stage.place(lesion("melanoma", 0), 1, {"no-contact": 3}, 0.3)
+    rig.stage.optics._ambient_e_per_s *= 0
+    assert "defocus" in {r.code for r in assess_capture(rig.scan(), models).result.reasons}
+
+
 def test_a_few_hairs_are_masked_and_not_rejected(rig, models):
     scene = lesion("nevus", 0, diameter_mm=7)
     bare, hairy = (assess_capture(rig.capture(scene, 4, f), models) for f in ({}, {"hair": 0.3}))

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -52,6 +53,22 @@ def test_a_capture_that_was_never_stored_is_collected_on_the_next_connection(ses
     (path,) = home.glob(f"simulated/captures/*{lost.record.capture_id}*")
     assert np.array_equal(read_capture(path).frames, lost.frames)
     assert not (home / "captures").exists()
+
+
+def test_a_capture_that_another_run_has_stored_meanwhile_is_passed_over(session):
+    capture = session.probe.scan()
+    with link.connect(session.simulator.address, session.simulator.key) as other:
+        session.probe.acknowledge(capture)
+        keeping.collect_waiting(other)
+        assert other.waiting == ()
+
+
+def test_a_calibration_that_cannot_be_read_does_not_lose_the_capture(models):
+    with open_probe("sim", Simulation(unit=77), calibrated=False) as session:
+        session.probe.keep_calibration(SimpleNamespace(data=b"\x81\xa6format\x02", id="newer"))
+        result = examine(session, models).result
+    assert [reason.code for reason in result.reasons] == ["uncalibrated"]
+    assert read_capture(result.input).frames.shape == (11, 1000, 1280)
 
 
 def test_a_destination_that_cannot_be_written_loses_nothing(session, models, tmp_path, home):

@@ -89,6 +89,15 @@ def test_a_bad_photograph_is_rejected_with_its_reason(photo, models, spoil, code
     assert code in {reason.code for reason in assess(spoil(photo), models).result.reasons}
 
 
+def test_a_naevus_does_not_clear_the_melanoma_beside_it(data, models):
+    cases = {case.photograph.stem: case for case in read_cases(data / "dermoscopy")}
+    naevus, melanoma = (cases[name].picture() for name in ("ISIC_0024656", "ISIC_0024806"))
+    assert assess(naevus, models).result.recommendation == "consider_follow_up"
+    both = np.hstack([naevus, melanoma * (naevus[:40].mean((0, 1)) / melanoma[:40].mean((0, 1)))])
+    result = assess(both.clip(0, 255).astype(np.uint8), models).result
+    assert result.recommendation != "consider_follow_up"
+
+
 def test_real_photographs_score_as_documented(data, models):
     """On a fifth of the held-out photographs, so the bounds are loose."""
     cases = [c for c in read_cases(data / "dermoscopy") if c.split == "val" and c.outline][::5]

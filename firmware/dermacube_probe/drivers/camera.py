@@ -62,7 +62,7 @@ class Camera:
 
     def restart(self) -> None:
         """Begin a fresh stream, and see that it waits for triggers."""
-        self._camera.cancel_all_and_flush()
+        self._camera.cancel_all_and_flush()  # `stop` would queue behind a stuck job
         self._camera.stop()
         self._camera.start()
         with suppress(self._library.TimeoutError):

@@ -105,6 +105,10 @@ class Frames(Message, frozen=True):
     status: Status
 
 
+class Pressed(Message, frozen=True):
+    """The button's capture is about to begin."""
+
+
 class ScanFrame(Message, frozen=True):
     capture_id: str
     frame: Frame
@@ -112,6 +116,7 @@ class ScanFrame(Message, frozen=True):
 
 class ScanEnd(Message, frozen=True):
     record: ScanRecord
+    age_s: Annotated[float, Meta(ge=0, lt=1e9)] = 0.0  # the probe knows no date, only how long ago
 
 
 class CalibrationData(Message, frozen=True):
@@ -130,4 +135,4 @@ class Refusal(Message, frozen=True):
 Request = (
     Hello | Listen | Scan | Fire | Preview | Acknowledge | Resend | GetCalibration | PutCalibration
 )
-Answer = Welcome | Frames | ScanFrame | ScanEnd | CalibrationData | Done | Refusal
+Answer = Welcome | Frames | Pressed | ScanFrame | ScanEnd | CalibrationData | Done | Refusal

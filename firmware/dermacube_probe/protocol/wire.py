@@ -10,7 +10,7 @@ from dermacube_probe.protocol.messages import Answer, Message, Request
 
 PORT = 5740
 MAX_MESSAGE_BYTES = 16 * 2**20
-QUEUE_MESSAGES = 32  # two captures; ZeroMQ's own 1,000 would be 2.5 GB of frames
+QUEUE_MESSAGES = 32  # over two captures; ZeroMQ's own 1,000 would be 2.5 GB of frames
 
 Socket: TypeAlias = "zmq.Socket[bytes]"
 requests: msgspec.msgpack.Decoder[Request] = msgspec.msgpack.Decoder(Request)

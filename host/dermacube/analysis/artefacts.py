@@ -10,7 +10,7 @@ from dermacube.core.cube import Cube
 from dermacube.imaging.masks import disc, grown, resized
 
 _WORKING_MM_PER_PX = 0.04
-_USUAL_PHOTOGRAPH_MM = 14.0  # stands in for the width of a photograph of unknown scale
+USUAL_PHOTOGRAPH_MM = 14.0  # stands in for the width of a photograph of unknown scale
 _HAIR_CONTRAST, _LEVELS_PER_LOG = 0.18, 60  # in log reflectance
 _HAIR_SURROUND_PX, _HAIR_STRAIGHT_PX, _HAIR_LENGTH_PX = 15, 15, 40
 _RIM_REFLECTANCE = 0.06
@@ -57,7 +57,7 @@ def find_bubbles(cube: Cube) -> Mask:
 
 def _working(cube: Cube, wavelength_nm: int) -> Floats:
     band = cube.band(wavelength_nm)
-    scale = (cube.mm_per_px or _USUAL_PHOTOGRAPH_MM / max(band.shape)) / _WORKING_MM_PER_PX
+    scale = (cube.mm_per_px or USUAL_PHOTOGRAPH_MM / max(band.shape)) / _WORKING_MM_PER_PX
     scale = 0.5 if abs(scale - 0.5) < 0.05 else min(scale, 1)  # halving is quickest by far
     size = [max(round(side * scale), 1) for side in band.shape[::-1]]
     return cv2.resize(band, size, interpolation=cv2.INTER_AREA)

@@ -1,8 +1,11 @@
 """Is this picture good enough to judge the lesion by? docs/results.md lists the limits."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
+from dermacube.analysis.artefacts import USUAL_PHOTOGRAPH_MM
 from dermacube.analysis.checks import at_least, at_most
 from dermacube.analysis.measurements import size_of
 from dermacube.core.arrays import Floats, Mask, Picture
@@ -14,6 +17,7 @@ from dermacube.imaging.views import Window, cut
 
 MIN_SKIN_SNR = 30
 MIN_PRESENCE = 0.1
+_MIN_SHARPNESS = 0.23  # just under that of the softest photographs in the training set
 _READ_NOISE_E = 7  # of a frame and the dark frame together
 
 
@@ -47,6 +51,13 @@ def check_exposure(
         at_most("Movement", registered.travel_px * mm_per_px, 0.27, "mm", "motion", still),
         at_least("Bands in register", 100 * registered.agreement, 50, "%", "motion", still),
     ]
+
+
+def check_contact(picture: Picture, lesion: Mask, mm_per_px: float) -> Check:
+    """The strip can be sharp and the skin not, if the window is held off it."""
+    window = replace(Window.around(lesion, 1), side_px=USUAL_PHOTOGRAPH_MM / mm_per_px)
+    return at_least("Sharpness of the skin", _sharpness(picture, window), _MIN_SHARPNESS, "",
+                    "defocus", "The skin is out of focus. Rest the whole window flat on it.")
 
 
 def check_presence(presence: float) -> Check:
@@ -93,16 +104,16 @@ def check_photograph(picture: Picture, lesion: Mask, hair: Mask) -> list[Check]:
                  "The photograph is too dark. Take it again with more light."),
         at_most("Overexposed", 100 * share(burnt, region), 20, "%", "too-bright",
                 "The photograph is overexposed. Take it again with less light."),
-        at_least("Sharpness", _sharpness(picture), 0.23, "", "defocus",
-                 "The photograph is out of focus. Take it again."),
+        at_least("Sharpness", _sharpness(picture, Window.whole(picture.shape)), _MIN_SHARPNESS, "",
+                 "defocus", "The photograph is out of focus. Take it again."),
         check_hair(hair, lesion, limit_percent=15),
     ]
 # fmt: on
 
 
-def _sharpness(picture: Picture) -> float:
+def _sharpness(picture: Picture, window: Window) -> float:
     """The strongest fine detail against the strongest coarse detail; blur takes the fine first."""
-    pixels, inside = cut(picture, Window.whole(picture.shape), 384)
+    pixels, inside = cut(picture, window, 384)
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
     fine, middle, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (0.7, 1.5, 4))
     small, large = (

@@ -25,7 +25,12 @@ def keep(probe: Probe, capture: Capture, path: Path | None = None) -> Path:
 def collect_waiting(probe: Probe) -> None:
     """Keep whatever an interrupted run left on the probe."""
     for capture_id in probe.waiting:
-        capture = probe.resend(capture_id)
+        try:
+            capture = probe.resend(capture_id)
+        except ProbeError as error:
+            if error.code == "unknown-capture":  # another run of ours has stored it meanwhile
+                continue
+            raise
         if any(_folder(probe).glob(f"*{capture_id}{SUFFIX}")):
             probe.acknowledge(capture)
         else:
@@ -34,7 +39,7 @@ def collect_waiting(probe: Probe) -> None:
 
 
 def file_name(capture: Capture) -> str:
-    return f"{capture.received[:19].replace(':', '')}-{capture.record.capture_id}{SUFFIX}"
+    return f"{capture.made[:19].replace(':', '')}-{capture.record.capture_id}{SUFFIX}"
 
 
 def _folder(probe: Probe) -> Path:

@@ -67,7 +67,7 @@ def fit_light(
     pulses = [capture.record.exposures[1:] for capture in whites]
     return Calibration(
         serial=instrument.serial,
-        made=black.received,
+        made=black.made,
         wavelengths_nm=instrument.wavelengths_nm,
         mm_per_px=optics.mm_per_px,
         dark_counts=dark_counts,

@@ -41,7 +41,7 @@ def main() -> None:
     logging.getLogger("tifffile").disabled = True
     try:
         app(prog_name="dermacube")
-    except DermacubeError as error:
+    except (DermacubeError, OSError) as error:
         from dermacube.report.text import printable
 
         typer.echo(f"dermacube: {printable(str(error))}", err=True)

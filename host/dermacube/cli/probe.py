@@ -1,7 +1,10 @@
 """The commands that need a probe."""
 
+import json
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from dermacube.cli import options
-from dermacube.core.errors import ProbeError, UsageError
+from dermacube.core.errors import CalibrationError, ProbeError, UsageError
 
 if TYPE_CHECKING:
     from dermacube.bedside.session import Simulation
@@ -85,7 +88,8 @@ def capture(
         from dermacube.report.page import page
 
         outputs.write(report, page(assessment))
-    raise typer.Exit(0 if assessment.result.status == "ok" else 1)
+    as_asked = out is None or out.exists()
+    raise typer.Exit(0 if assessment.result.status == "ok" and as_asked else 1)
 
 
 def calibrate(
@@ -98,7 +102,8 @@ def calibrate(
     from dermacube.cli.person import Person
     from dermacube.report.text import as_json as to_json
 
-    with open_probe(probe, _simulation(probe, unit=unit), calibrated=False) as session:
+    simulation = _simulation(probe, unit=unit)
+    with _reasons_as_json(as_json), open_probe(probe, simulation, calibrated=False) as session:
         collect_waiting(session.probe)
         made = calibrate(session.probe, session.simulator or Person())
     simulated = session.probe.instrument.simulated
@@ -134,7 +139,7 @@ def fire(
 
     _must_be_new(out)
     simulation = _simulation(probe, unit=unit, scene=scene, placement=placement, faults=faults)
-    with open_probe(probe, simulation, calibrated=False) as session:
+    with _reasons_as_json(as_json), open_probe(probe, simulation, calibrated=False) as session:
         shot = Shot.fire(session.probe, band, Drive(voltage, current, width))
     if out:
         shot.write(out)
@@ -192,7 +197,20 @@ def _simulation(probe: str, **given: Any) -> "Simulation":
     return Simulation(**chosen)
 
 
+@contextmanager
+def _reasons_as_json(wanted: bool) -> Iterator[None]:
+    try:
+        yield
+    except (ProbeError, CalibrationError) as error:
+        if wanted:
+            reason = {"code": error.code, "message": str(error)}
+            typer.echo(json.dumps({"status": "error", "reasons": [reason]}))
+        raise
+
+
 def _must_be_new(path: Path | None) -> None:
     """Asked before the probe is, so that no one holds still for nothing."""
     if path and os.path.lexists(path):
         raise UsageError(f"{path} exists already. Choose another name.")
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)

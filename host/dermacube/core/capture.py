@@ -11,7 +11,7 @@ from dermacube_probe.protocol.instrument import Instrument, ScanRecord
 class Capture:
     instrument: Instrument
     record: ScanRecord
-    received: str  # ISO 8601, UTC, by the host's clock
+    made: str  # ISO 8601, UTC, by the host's clock
     frames: Counts  # the dark frame, then the bands
     calibration: Calibration | None
 

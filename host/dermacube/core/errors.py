@@ -23,3 +23,5 @@ class ProbeError(DermacubeError):
 
 class CalibrationError(DermacubeError):
     """The captures of the targets do not give a calibration that can be trusted."""
+
+    code = "calibration"

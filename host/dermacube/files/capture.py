@@ -31,7 +31,7 @@ class _Versioned(msgspec.Struct):
 class _Header(_Versioned):
     instrument: Instrument
     record: ScanRecord
-    received: str
+    made: str
     calibrated: bool
     crc32: int = 0  # of the frames, then of the header's text up to this field
 
@@ -40,7 +40,7 @@ def write_capture(capture: Capture, path: Path) -> None:
     """When this returns the capture is on the disk. An existing file is never replaced."""
     instrument, calibration = capture.instrument, capture.calibration
     frames = capture.frames
-    header = _Header(FORMAT, instrument, capture.record, capture.received, bool(calibration))
+    header = _Header(FORMAT, instrument, capture.record, capture.made, bool(calibration))
     header.crc32 = _crc32(frames, msgspec.json.encode(header))
     blobs = {_HEADER_TAG: msgspec.json.encode(header)}
     if calibration:
@@ -53,7 +53,7 @@ def write_capture(capture: Capture, path: Path) -> None:
     metadata = {
         "axes": "CYX",
         "Name": f"{'SIMULATED ' * instrument.simulated}dermacube capture, raw counts",
-        "AcquisitionDate": capture.received,
+        "AcquisitionDate": capture.made,
         "SignificantBits": instrument.optics.white_level.bit_length(),
         "PhysicalSizeX": um_per_px,
         "PhysicalSizeY": um_per_px,
@@ -93,7 +93,7 @@ def read_capture(path: Path) -> Capture:
         if _crc32(frames, text) != header.crc32 or header.calibrated != bool(data):
             raise ValueError("it is damaged or cut short")
         calibration = Calibration.from_data(data) if data else None
-        return Capture(header.instrument, header.record, header.received, frames, calibration)
+        return Capture(header.instrument, header.record, header.made, frames, calibration)
     except Exception as error:  # tifffile's errors have no narrower root
         raise InputError(f"{path} is not a readable capture: {str(error).rstrip('.')}.") from error
 

@@ -1,13 +1,17 @@
 """Finding the files that a user means."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dermacube.files.photograph import SUFFIXES
 
+log = logging.getLogger(__name__)
+
 # Pictures that cannot be read are listed all the same: passed over, they would be lesions missed.
-_PICTURES = SUFFIXES | {".heic", ".heif", ".avif", ".dcm", ".dng", ".gif", ".jfif"}
+_OTHER_PICTURES = "jpe jfif jp2 jxl gif avif heic heif dcm dicom dng cr2 cr3 nef arw orf raf rw2"
+_PICTURES = SUFFIXES | {f".{ending}" for ending in _OTHER_PICTURES.split()}
 
 
 def expand(paths: Iterable[Path]) -> list[Path]:
@@ -17,7 +21,11 @@ def expand(paths: Iterable[Path]) -> list[Path]:
     """
     files: list[Path] = []
     for path in paths:
-        files += (list(_pictures(path)) if path.is_dir() else []) or [path]
+        found = list(_files(path)) if os.path.isdir(path) else []
+        pictures = [p for p in found if p.suffix.lower() in _PICTURES or os.path.isdir(p)]
+        if others := sorted(set(found) - set(pictures)):
+            log.warning("Passed over, as not pictures: %d, such as %r", len(others), str(others[0]))
+        files += pictures or [path]
     return files
 
 
@@ -26,15 +34,13 @@ def stem(path: Path) -> str:
     return path.stem[:-4] if path.stem.lower().endswith(".ome") else path.stem
 
 
-def _pictures(folder: Path) -> Iterator[Path]:
+def _files(folder: Path, above: frozenset[str] = frozenset()) -> Iterator[Path]:
+    if (real := os.path.realpath(folder)) in above:  # a link that leads round in a circle
+        return
     try:
         entries = sorted(p for p in folder.iterdir() if not p.name.startswith("."))
     except OSError:
         yield folder
         return
     for entry in entries:
-        if os.path.isdir(entry):  # noqa: PTH112 (unlike Path.is_dir, it never raises)
-            if not (entry.is_symlink() and folder.resolve().is_relative_to(entry.resolve())):
-                yield from _pictures(entry)
-        elif entry.suffix.lower() in _PICTURES:
-            yield entry
+        yield from _files(entry, above | {real}) if os.path.isdir(entry) else [entry]

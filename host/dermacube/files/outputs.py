@@ -1,9 +1,11 @@
 """Writing masks, reports and tables. Only a file that dermacube itself wrote is ever replaced."""
 
+import hashlib
 import io
 import itertools
+import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +17,8 @@ from dermacube.core.errors import InputError, UsageError
 from dermacube.files.inputs import stem
 from dermacube_probe.protocol.storage import durable
 
+log = logging.getLogger(__name__)
+
 _HEAD_BYTES = 256
 
 
@@ -25,15 +29,16 @@ class Kind:
     suffix: str
     mark: str
 
-    def wrote(self, path: Path) -> bool:
-        if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113 (never raises)
+    def wrote(self, path: Path, source: str = "") -> bool:
+        """With a `source_id`, only if the file was made from that input."""
+        if not os.path.isfile(path) or not os.access(path, os.R_OK):
             return False
         with path.open("rb") as file:
-            return self.mark.encode() in file.read(_HEAD_BYTES)
+            return (self.mark + source).encode() in file.read(_HEAD_BYTES)
 
-    def may_write(self, path: Path) -> bool:
+    def may_write(self, path: Path, source: str = "") -> bool:
         if path.is_file():
-            return path.stat().st_size == 0 or self.wrote(path)
+            return path.stat().st_size == 0 or self.wrote(path, source)
         return not path.is_dir()
 
     def claim(self, path: Path) -> Path:
@@ -43,28 +48,35 @@ class Kind:
                 raise UsageError(f"{path} exists and is no such output. Choose another name.")
         return path
 
-    def name_all(self, inputs: Iterable[Path], folder: Path) -> list[Path]:
-        """FOLDER/STEM for each input; where that is taken, STEM-2, STEM-3 and so on."""
-        inputs, taken, paths = list(inputs), set(), []
-        stems, identities = {stem(p).casefold() for p in inputs}, {p.resolve() for p in inputs}
+    def name_all(self, inputs: Sequence[Path], folder: Path) -> list[Path]:
+        """FOLDER/STEM for each input; where that is another's, STEM-2, STEM-3 and so on."""
+        taken, paths = set[str](), []
+        stems, sources = {stem(p).casefold() for p in inputs}, set(map(source_id, inputs))
+        numbers = {name: itertools.count(2) for name in stems}
         with _writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            numbers = {name: itertools.count(2) for name in stems}
-            for own in map(stem, inputs):
-                name = own
+            for file in inputs:
+                name = own = stem(file)
                 while (
                     name.casefold() in taken  # some disks ignore case
                     or (name != own and name.casefold() in stems)
-                    or (path := folder / f"{name}{self.suffix}").resolve() in identities
-                    or not self.may_write(path)
+                    or source_id(path := folder / f"{name}{self.suffix}") in sources
+                    or not self.may_write(path, source_id(file))
                 ):
                     name = f"{own}-{next(numbers[own.casefold()])}"
+                if name != own:
+                    log.warning("%r goes to %r, its name being taken", str(file), str(path))
                 taken.add(name.casefold())
                 paths.append(path)
         return paths
 
 
-MASK = Kind(".png", "dermacube lesion mask")
+def source_id(path: Path | str) -> str:
+    """Stands for an input's place, in its outputs, without giving that away."""
+    return hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:16]
+
+
+MASK = Kind(".png", "dermacube lesion mask ")
 
 
 @contextmanager
@@ -85,9 +97,9 @@ def open_text(path: Path) -> io.TextIOWrapper:
         return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
 
 
-def mask_png(mask: Mask, *, simulated: bool) -> bytes:
+def mask_png(mask: Mask, source: str, *, simulated: bool) -> bytes:
     info, buffer = PngImagePlugin.PngInfo(), io.BytesIO()
-    info.add_text("Description", MASK.mark + ", simulated" * simulated)
+    info.add_text("Description", MASK.mark + source_id(source) + ", simulated" * simulated)
     Image.fromarray(mask.view("u1") * 255).save(buffer, "PNG", pnginfo=info, compress_level=1)
     return buffer.getvalue()
 

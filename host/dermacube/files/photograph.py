@@ -4,10 +4,12 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL.ImageSequence import Iterator as Pages
 
 from dermacube.core.arrays import Mask, Picture
 from dermacube.core.errors import InputError
@@ -16,6 +18,17 @@ SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 MAX_MEGAPIXELS = 64
 MIN_SIDE_PX = 64
 WORKING_SIDE_PX = 1280
+_MAX_ASPECT = 8
+# By EXIF orientation. Pillow's own helper also rewrites the EXIF, and fails on a mistyped tag.
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 @dataclass(frozen=True)
@@ -26,19 +39,18 @@ class Photograph:
 
 def read_photograph(path: Path) -> Photograph:
     with _opened(path) as image:
-        columns, rows = image.size
-        if min(rows, columns) < MIN_SIDE_PX:
-            raise InputError(f"{path} is only {columns}x{rows} pixels. Use the full photograph.")
+        short_px, long_px = sorted(image.size)
+        _check(path, image)
         profile = image.info.get("icc_profile")
-        if Image.getmodebase(image.mode) == "L":
-            raise InputError(f"{path} is grey-scale. Use the colour original.")
+        image.draft("RGB", (WORKING_SIDE_PX, WORKING_SIDE_PX))
+        image.load()  # first: a TIFF turns itself as it loads, and then drops its orientation
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
         if image.mode not in ("RGB", "CMYK"):  # what is transparent becomes a black frame
             black = Image.new("RGBA", image.size, "black")
-            flattened = Image.alpha_composite(black, image.convert("RGBA")).convert("RGB")
-            flattened.info = image.info
-            image = flattened
+            image = Image.alpha_composite(black, image.convert("RGBA")).convert("RGB")
         image.thumbnail((WORKING_SIDE_PX, WORKING_SIDE_PX), Image.Resampling.HAMMING)
-        ImageOps.exif_transpose(image, in_place=True)
+        if orientation in _UPRIGHT:
+            image = image.transpose(_UPRIGHT[orientation])
         if profile:
             srgb = ImageCms.createProfile("sRGB")
             transform = ImageCms.buildTransform(io.BytesIO(profile), srgb, image.mode, "RGB")
@@ -46,8 +58,20 @@ def read_photograph(path: Path) -> Photograph:
         picture = np.asarray(image.convert("RGB"))
     if np.ptp(picture[::8, ::8], axis=2).max() <= 2 and np.ptp(picture[::8, ::8]) > 2:
         raise InputError(f"{path} is grey-scale. Use the colour original.")
-    short, long = sorted((rows, columns))
-    return Photograph(picture, (long, short) if image.height > image.width else (short, long))
+    tall = image.height > image.width
+    return Photograph(picture, (long_px, short_px) if tall else (short_px, long_px))
+
+
+def _check(path: Path, image: Image.Image) -> None:
+    short_px, long_px = sorted(size := image.size)
+    if short_px < max(MIN_SIDE_PX, long_px / _MAX_ASPECT):
+        raise InputError(f"{path} is only {size[0]}x{size[1]} pixels. Use the full photograph.")
+    if Image.getmodebase(image.mode) == "L":
+        raise InputError(f"{path} is grey-scale. Use the colour original.")
+    if image.format != "MPO" and getattr(image, "is_animated", False):  # a phone's extras aside
+        if any(max(page.size) > 0.6 * long_px for page in islice(Pages(image), 1, 20)):
+            raise InputError(f"{path} holds several pictures. Save each as a file of its own.")
+        image.seek(0)
 
 
 def read_mask(path: Path, shape: tuple[int, ...]) -> Mask:
@@ -73,6 +97,8 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path} is a folder in which no pictures could be found.") from None
     except UnidentifiedImageError:
         raise InputError(f"{path} is not a JPEG, PNG, BMP, TIFF or WebP picture.") from None
-    except (OSError, ValueError, SyntaxError, ImageCms.PyCMSError) as error:
+    except InputError:
+        raise
+    except Exception as error:  # the decoders' errors have no narrower root
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read: {cause}.") from error

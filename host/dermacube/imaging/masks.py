@@ -21,6 +21,16 @@ def largest_region(mask: Mask) -> Mask:
     return region.view(bool)
 
 
+def regions(mask: Mask, least_px: float) -> list[Mask]:
+    """Each region of at least that area, largest first."""
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return [
+        cv2.fillPoly(np.zeros(mask.shape, np.uint8), [contour], (1,)).view(bool)
+        for contour in sorted(contours, key=cv2.contourArea, reverse=True)
+        if cv2.contourArea(contour) >= least_px
+    ]
+
+
 def disc(radius_px: float) -> NDArray[np.uint8]:
     side_px = 2 * max(round(radius_px), 1) + 1
     return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side_px, side_px)), np.uint8)

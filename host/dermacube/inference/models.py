@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from dermacube.core.arrays import Floats
+from dermacube.core.arrays import Floats, Mask, Picture
 from dermacube.core.diagnoses import DIAGNOSES
 from dermacube.core.errors import InputError
 from dermacube.core.result import Thresholds
@@ -79,9 +79,11 @@ class Models:
     def id(self) -> str:
         return hashlib.sha256(msgspec.json.encode(self.manifest)).hexdigest()[:16]
 
-    def diagnoses(self, logits: Floats) -> dict[str, float]:
-        shares = softmax(logits / self.manifest.temperature)
-        return {name: float(p) for name, p in zip(self.manifest.diagnoses, shares, strict=True)}
+    def diagnose(self, picture: Picture, lesion: Mask) -> tuple[dict[str, float], Floats]:
+        """Each diagnosis's score, and the embedding."""
+        logits, embedding = self.classifier(picture, lesion)
+        shares = softmax(logits / self.manifest.temperature).round(6).tolist()
+        return dict(zip(self.manifest.diagnoses, shares, strict=True)), embedding
 
 
 def softmax(logits: Floats) -> Floats:

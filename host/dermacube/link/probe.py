@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
 import msgspec
@@ -13,14 +13,14 @@ import zmq
 
 from dermacube.core.calibration import Calibration
 from dermacube.core.capture import Capture
-from dermacube.core.errors import ProbeError
+from dermacube.core.errors import InputError, ProbeError
 from dermacube.files.home import home
 from dermacube_probe.protocol import messages as m
 from dermacube_probe.protocol import storage, wire
 from dermacube_probe.protocol.instrument import Drive
 
 _GREETING_TIMEOUT_S = 5.0
-_ANSWER_TIMEOUT_S = 20.0  # a scan may first wait out the probe's 10 s light allowance
+_ANSWER_TIMEOUT_S = 15.0
 
 A = TypeVar("A", bound=m.Message)
 
@@ -69,6 +69,7 @@ class Probe:
                 return None
             self._pressed.append(first)
         try:
+            self._expect(self._listening, m.Pressed)
             return self._assemble(self._listening)
         finally:
             self._listening = None
@@ -98,28 +99,31 @@ class Probe:
         if not self._calibration or self._calibration.id != calibration_id:
             try:
                 data = self._ask(m.GetCalibration(calibration_id), m.CalibrationData).data
+                self._calibration = Calibration.from_data(data)
+            except InputError:
+                return None
             except ProbeError as error:
-                if error.code == "uncalibrated":
+                if error.code in ("uncalibrated", "storage"):
                     return None
                 raise
-            if wire.calibration_id(data) != calibration_id:
-                return None
-            self._calibration = Calibration.from_data(data)
-        return self._calibration if self._calibration.suits(self.instrument) else None
+        sound = self._calibration.id == calibration_id and self._calibration.suits(self.instrument)
+        return self._calibration if sound else None
 
     def _assemble(self, ref: int) -> Capture:
         parts: list[m.ScanFrame] = []
         while len(parts) <= len(self.instrument.bands):
             parts.append(self._expect(ref, m.ScanFrame))
-        record = self._expect(ref, m.ScanEnd).record
-        received = datetime.now(UTC).isoformat(timespec="seconds")
+        end = self._expect(ref, m.ScanEnd)
+        record, made = end.record, datetime.now(UTC) - timedelta(seconds=end.age_s)
         calibration = self._calibration_named(record.calibration_id)
         try:
             labels = [(part.capture_id, part.frame.exposure) for part in parts]
             if labels != [(record.capture_id, exposure) for exposure in record.exposures]:
                 raise ValueError("its frames are not those of its record")
             frames = np.stack([part.frame.pixels for part in parts])
-            return Capture(self.instrument, record, received, frames, calibration)
+            return Capture(
+                self.instrument, record, made.isoformat(timespec="seconds"), frames, calibration
+            )
         except ValueError as error:
             raise ProbeError("link", f"The capture came garbled ({error}). Try again.") from error
 

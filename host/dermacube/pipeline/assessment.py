@@ -12,7 +12,7 @@ from dermacube.analysis.border import pigment_border
 from dermacube.analysis.health import check_probe
 from dermacube.analysis.measurements import measure
 from dermacube.analysis.recommendation import recommend
-from dermacube.core.arrays import Mask, Picture
+from dermacube.core.arrays import Picture
 from dermacube.core.assessment import Assessment, Images
 from dermacube.core.capture import Capture
 from dermacube.core.diagnoses import MELANOMA
@@ -24,8 +24,13 @@ from dermacube.imaging import colour, masks
 from dermacube.imaging.correction import correct
 from dermacube.imaging.registration import register
 from dermacube.inference.models import Models
+from dermacube.inference.outliner import Outline
 
 _UNCALIBRATED = Finding("uncalibrated", "The probe is not calibrated. Run `dermacube calibrate`.")
+_SEVERAL = Finding(
+    "several-lesions",
+    "Besides the outlined lesion there is another in view that needs assessing. Image each alone.",
+)
 
 
 def assess_file(path: Path, models: Models, mm_per_px: float | None = None) -> Assessment:
@@ -55,7 +60,7 @@ def assess_photograph(
     elif cube.mm_per_px:
         checks.append(quality.check_size(lesion, cube.mm_per_px))
     images = Images(cube, lesion, hair, np.zeros_like(hair), photograph.full_shape)
-    return _conclude(name, images, checks, picture, lesion, models, notes)
+    return _conclude(name, images, checks, picture, outline, models, notes)
 
 
 def assess_capture(capture: Capture, models: Models, name: str = "") -> Assessment:
@@ -73,13 +78,14 @@ def assess_capture(capture: Capture, models: Models, name: str = "") -> Assessme
     checks = quality.check_exposure(seen, registered, lesion, snr, mm_per_px)
     if snr.min() >= quality.MIN_SKIN_SNR:
         checks += check_probe(capture, calibration, seen)
+        checks.append(quality.check_contact(picture, lesion, mm_per_px))
         checks.append(quality.check_presence(outline.presence * lesion.any()))
         if lesion.any():
             checks += quality.check_framing(lesion, mm_per_px)
             checks += [quality.check_hair(hair, lesion), quality.check_bubbles(bubbles, lesion)]
     field = capture.instrument.optics.field
     images = Images(cube, lesion, hair, bubbles, capture.frames.shape[1:], field)
-    assessment = _conclude(name, images, checks, picture, outline.mask, models)
+    assessment = _conclude(name, images, checks, picture, outline, models)
     by_band = {nm: round(float(v), 1) for nm, v in zip(cube.wavelengths_nm, snr, strict=True)}
     result = replace(_stamped(assessment.result, capture), skin_snr=by_band)
     return Assessment(result, images, assessment.embedding, capture)
@@ -90,24 +96,35 @@ def _conclude(
     images: Images,
     checks: Sequence[Check],
     picture: Picture,
-    outline: Mask,
+    outline: Outline,
     models: Models,
     notes: Sequence[str] = (),
 ) -> Assessment:
     """The classifier frames its close-ups by the network's `outline`, as it did in training."""
-    if reasons := dict.fromkeys(check.finding for check in checks if check.finding):
+    thresholds = models.manifest.thresholds
+
+    def rejected(*reasons: Finding) -> Assessment:
         result = unassessed(name, "rejected", *reasons)
         return Assessment(replace(result, checks=tuple(checks), model_id=models.id), images)
-    logits, embedding = models.classifier(picture, outline)
-    diagnoses = {diagnosis: round(p, 6) for diagnosis, p in models.diagnoses(logits).items()}
+
+    if reasons := dict.fromkeys(check.finding for check in checks if check.finding):
+        return rejected(*reasons)
+    diagnoses, embedding = models.diagnose(picture, outline.mask)
+    recommendation = recommend(diagnoses, thresholds)
+    if outline.others:
+        notes = [*notes, "More than one lesion is in view. This result is for the outlined one."]
+        # "Follow-up" would be read as clearing them all.
+        others = (recommend(models.diagnose(picture, m)[0], thresholds) for m in outline.others)
+        if recommendation == "consider_follow_up" and "consider_biopsy" in others:
+            return rejected(_SEVERAL)
     hidden = masks.grown(images.hair | images.bubbles, 2)
     result = Result(
         input=name,
         status="ok",
-        recommendation=recommend(diagnoses, models.manifest.thresholds),
+        recommendation=recommendation,
         melanoma_score=diagnoses[MELANOMA],
         diagnoses=diagnoses,
-        thresholds=models.manifest.thresholds,
+        thresholds=thresholds,
         measurements=measure(images.cube, images.lesion, hidden) if images.lesion.any() else None,
         notes=tuple(notes),
         checks=tuple(checks),

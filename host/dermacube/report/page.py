@@ -9,6 +9,7 @@ import jinja2
 from dermacube.analysis.recommendation import carcinoma_score
 from dermacube.core.assessment import Assessment
 from dermacube.core.diagnoses import DIAGNOSES
+from dermacube.files.outputs import source_id
 from dermacube.report import pictures, wording
 from dermacube.report.products import REPORT
 
@@ -29,6 +30,7 @@ def page(assessment: Assessment) -> str:
         .render(
             result=result,
             name=PurePath(result.input).name,
+            source=source_id(result.input),
             capture=assessment.capture,
             rendering=rendering,
             bands=bands,

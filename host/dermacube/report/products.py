@@ -9,8 +9,8 @@ from dermacube.files import outputs
 from dermacube.imaging.masks import resized
 from dermacube.report import text
 
-REPORT = outputs.Kind(".html", '<meta name="generator" content="dermacube">')
-TABLE = outputs.Kind(".csv", ",".join(text.COLUMNS))
+REPORT = outputs.Kind(".html", '<meta name="generator" content="dermacube ')
+TABLE = outputs.Kind(".csv", ",".join(text.COLUMNS) + "\r\n")
 
 
 def write_mask(assessment: Assessment, path: Path) -> None:
@@ -24,4 +24,5 @@ def write_mask(assessment: Assessment, path: Path) -> None:
         mask[images.field.slices()] = images.lesion
     else:
         mask = resized(images.lesion, images.input_shape)
-    outputs.write(path, outputs.mask_png(mask, simulated=assessment.result.simulated))
+    result = assessment.result
+    outputs.write(path, outputs.mask_png(mask, result.input, simulated=result.simulated))

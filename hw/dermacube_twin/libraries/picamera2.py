@@ -113,6 +113,8 @@ class Camera:
         self.streaming, self._sequence, self._busy_until_s = True, 0, self._clock.now_s
 
     def stop(self) -> None:
+        if self._jobs:
+            raise HangsForeverError
         self.streaming, self._retained = False, None
         self._coming.clear()
 

@@ -45,7 +45,7 @@ def find_bubbles(cube: Cube) -> Mask:
     rims = (np.minimum(*top_hats) > _RIM_REFLECTANCE).view(np.uint8)
     contours, _ = cv2.findContours(cv2.dilate(rims, disc(1)), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     bubbles = np.zeros_like(rims)
-    for contour in contours:
+    for contour in (c for c in contours if max(cv2.boundingRect(c)[2:]) > 2 * _LEAST_BUBBLE_PX):
         # A hair can break a rim, so judge each by the circle that it follows, not what it encloses.
         centre, radius_px = _circle(contour[:, 0].astype(float))
         off_px = np.abs(np.linalg.norm(contour[:, 0] - centre, axis=1) - radius_px).mean()

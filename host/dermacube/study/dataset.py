@@ -114,7 +114,7 @@ def _rows(table: Path) -> list[tuple[int, dict[str, str]]]:
             raise InputError(f"{table} needs exactly one column named {column}.")
     rows = []
     for cells in reader:
-        line, cells = start + reader.line_num, [cell.strip() for cell in cells]
+        line, cells = start + reader.line_num, [cell.replace("\xa0", " ").strip() for cell in cells]
         if any(cells[len(header) :]):
             raise InputError(f"{table}, line {line} has more cells than the header has names.")
         if any(cells):

@@ -15,15 +15,14 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from scipy import stats
-
 import trials
 from dermacube.bedside.session import Simulation, open_probe
-from dermacube.core.diagnoses import CARCINOMAS
+from dermacube.imaging.views import to_network
+from dermacube.inference.classifier import Ensemble
 from dermacube.inference.models import Models
+from dermacube.inference.outliner import Outliner
 from dermacube.pipeline.assessment import assess_capture, assess_file
-from dermacube.pipeline.batch import assess_files
-from dermacube.study.dataset import SPLITS, read_cases
+from dermacube.study.dataset import read_cases
 from dermacube.study.metrics import auc, jaccard
 from dermacube_twin.faults import SCENE_FAULTS, UNIT_FAULTS
 from dermacube_twin.scenes.photographs import photograph
@@ -103,7 +102,7 @@ def repeatability(rng, models, options):
         every = []
         for kind, scenes in (
             ("generated", (trials.any_lesion(rng) for _ in cases)),
-            ("photographs", (photograph(case.photograph) for case in cases)),
+            ("photographs", (photograph(case.path) for case in cases)),
         ):
             found = [trials.spreads((one, other), models, rng, scene, 10) for scene in scenes]
             every += (measured := [spread for spread, _ in found if spread])
@@ -131,11 +130,11 @@ def stack(rng, models, options):
         os.environ["DERMACUBE_HOME"] = home
         with open_probe("sim", Simulation(unit=trials.number(rng))) as session:
             for case in cases:
-                session.simulator.show(str(case.photograph), trials.number(rng))
+                session.simulator.show(str(case.path), trials.number(rng))
                 capture = session.probe.scan()
                 session.probe.acknowledge(capture)
                 through = assess_capture(capture, models).result
-                pairs.append((assess_file(case.photograph, models).result, through))
+                pairs.append((assess_file(case.path, models).result, through))
                 timings.append(through.timing_s)
     scored = np.array([a.status == b.status == "ok" for a, b in pairs])
     scores = np.array([[r.melanoma_score or 0 for r in pair] for pair in pairs])[scored]
@@ -157,53 +156,44 @@ def stack(rng, models, options):
     return cases, pairs
 
 
-def photographs(_rng, _models, options):
-    """The networks, on every photograph that they did not learn from."""
-    cases = [c for c in read_cases(data() / "dermoscopy") if c.split in options.sets]
+def rounding(_rng, models, options):
+    """The int8 networks against the float ones in the checkpoints that `train` left in --models."""
+    import torch
+    from safetensors.torch import load_file
 
-    def finish(index, assessment):
-        truth = cases[index].mask()
-        return assessment.result, np.nan if truth is None else jaccard(
-            assessment.images.lesion, truth
-        )
+    from dermacube.study import networks
 
-    found = list(assess_files([c.photograph for c in cases], finish, options.models))
-    for name in sorted({(c.split, c.collection) for c in cases}, reverse=True):
-        chosen = [i for i, c in enumerate(cases) if (c.split, c.collection) == name]
-        print(*name)
-        _describe([cases[i] for i in chosen], *zip(*(found[i] for i in chosen), strict=True))
+    def exact(kind, file, rounded):
+        saved = load_file(options.models / "training" / Path(file.file).with_suffix(".safetensors"))
+        average = {k.removeprefix("1.module."): v for k, v in saved.items() if "1.module." in k}
+        (network := kind(pretrained=False).eval()).load_state_dict(average)
 
+        @torch.no_grad()
+        def run(view):
+            return [part[0].numpy() for part in network(torch.from_numpy(to_network(view))[None])]
 
-def _describe(cases, results, jaccards):
-    """A rejection counts as a referral: it is never a melanoma missed, nor a biopsy saved."""
-    truth = np.array([c.diagnosis for c in cases])
-    melanoma, carcinoma = truth == "mel", np.isin(truth, CARCINOMAS)
-    ok = np.array([r.status == "ok" for r in results])
-    biopsied = ok & [c.biopsied for c in cases]
-    scores = np.array([r.melanoma_score or 0 for r in results])
-    follow_up = np.array([r.recommendation == "consider_follow_up" for r in results])
-    called = np.array(
-        [max(r.diagnoses, key=r.diagnoses.get) if r.diagnoses else "" for r in results]
+        run.size_px = rounded.size_px
+        return run
+
+    outliner, classifiers = models.manifest.outliner, models.manifest.classifiers
+    members = zip(classifiers, models.classifier.members, strict=True)
+    in_float = Models(
+        models.manifest,
+        Outliner(exact(networks.Outliner, outliner, models.outliner.network), outliner.margin),
+        Ensemble([(exact(networks.Classifier, file, n), margin) for file, (n, margin) in members]),
     )
-    rejected = Counter(reason.code for r in results for reason in r.reasons)
-    print(f"  {len(cases)} photographs; rejected {dict(Counter(truth[~ok].tolist()))}")
-    print(f"  reasons {dict(rejected)}")
-    for name, group in (("all", ok), ("biopsied", biopsied)):
-        print(f"  melanoma AUC, {name}: {auc(scores[group], melanoma[group]):.3f}")
-    print(
-        f"  balanced accuracy {np.mean([(called[truth == d] == d).mean() for d in set(truth)]):.3f}"
-    )
-    print(f"  Jaccard {np.mean(jaccards):.3f}")
-    for name, group in (("melanomas", melanoma), ("carcinomas", carcinoma)):
-        if group.any():
-            referred = int((~follow_up[group]).sum())
-            bound = stats.beta.ppf(0.05, referred, group.sum() - referred + 1)
-            print(f"  {name} referred {referred} of {group.sum()}; 95% lower bound {bound:.1%}")
-    for name, group in (("benign", ~melanoma & ~carcinoma), ("not melanoma", ~melanoma)):
-        print(f"  follow-up for {follow_up[group].mean():.1%} of {group.sum()} {name}")
+    cases = lesions(options.split)
+    for name, chosen in (("int8", models), ("float", in_float)):
+        scores, overlaps = [], []
+        for case in cases:
+            mask = chosen.outliner(picture := case.picture()).mask
+            scores.append(chosen.diagnose(picture, mask)[0]["mel"])
+            overlaps.append(jaccard(mask, case.mask(mask.shape)))
+        area = auc(np.array(scores), np.array([case.diagnosis == "mel" for case in cases]))
+        print(f"{name}, {len(cases)} lesions: AUC {area:.4f}, Jaccard {np.mean(overlaps):.4f}")
 
 
-TRIALS = {f.__name__: f for f in (photographs, skin, light, faults, diameter, repeatability, stack)}
+TRIALS = {f.__name__: f for f in (rounding, skin, light, faults, diameter, repeatability, stack)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -215,7 +205,6 @@ if __name__ == "__main__":
     parser.add_argument("--lesions", type=int, default=20)
     parser.add_argument("--photographs", type=int, default=400)
     parser.add_argument("--split", default="val", choices=("train", "val"))
-    parser.add_argument("--sets", nargs="+", default=["val", "external"], choices=SPLITS)
     parser.add_argument("--models", type=Path)
     arguments = parser.parse_args()
     for trial in arguments.trials:

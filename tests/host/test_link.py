@@ -99,10 +99,10 @@ def test_a_real_photograph_scores_alike_through_the_whole_stack(session, models,
     cases = [c for c in read_cases(data / "dermoscopy") if c.split == "val" and c.outline][::150]
     logits = []
     for placement, case in enumerate(cases):
-        session.simulator.show(str(case.photograph), placement)
+        session.simulator.show(str(case.path), placement)
         capture = session.probe.scan()
         session.probe.acknowledge(capture)
-        both = assess_file(case.photograph, models), assess_capture(capture, models)
+        both = assess_file(case.path, models), assess_capture(capture, models)
         if all(scores := [assessment.result.melanoma_score for assessment in both]):
             logits.append(np.log(scores) - np.log1p(np.negative(scores)))
     assert len(logits) >= len(cases) - 2

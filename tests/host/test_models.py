@@ -19,10 +19,11 @@ def assess(image, models, **options):
     return assess_photograph(Photograph(picture, picture.shape[:2]), models, **options)
 
 
-@pytest.mark.parametrize("name", ["outliner", "classifier"])
-def test_the_shipped_networks_are_integer_throughout(name):
-    tensors = Interpreter(str(SHIPPED / f"{name}.tflite")).get_tensor_details()
-    assert {tensor["dtype"] for tensor in tensors} == {np.int8, np.int32}
+def test_the_shipped_networks_are_small_and_integer_throughout():
+    paths = list(SHIPPED.glob("*.tflite"))
+    kinds = {t["dtype"] for path in paths for t in Interpreter(str(path)).get_tensor_details()}
+    assert kinds == {np.int8, np.int32}
+    assert sum(path.stat().st_size for path in paths) < 30e6
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,7 @@ def test_a_photograph_is_scored_without_millimetres(photo, models):
     assessment = assess(photo, models)
     assert sum(assessment.result.diagnoses.values()) == pytest.approx(1, abs=1e-4)
     assert assessment.result.measurements.area_mm2 is None
-    assert assessment.embedding.shape == (1280,)
+    assert assessment.embedding.shape == (4 * 1280,)
 
 
 def test_turning_a_photograph_hardly_moves_its_score(photo, models):
@@ -90,7 +91,7 @@ def test_a_bad_photograph_is_rejected_with_its_reason(photo, models, spoil, code
 
 
 def test_a_naevus_does_not_clear_the_melanoma_beside_it(data, models):
-    cases = {case.photograph.stem: case for case in read_cases(data / "dermoscopy")}
+    cases = {case.path.stem: case for case in read_cases(data / "dermoscopy")}
     naevus, melanoma = (cases[name].picture() for name in ("ISIC_0024656", "ISIC_0024806"))
     assert assess(naevus, models).result.recommendation == "consider_follow_up"
     both = np.hstack([naevus, melanoma * (naevus[:40].mean((0, 1)) / melanoma[:40].mean((0, 1)))])
@@ -104,7 +105,7 @@ def test_real_photographs_score_as_documented(data, models):
     found = [
         (assessment.result, metrics.jaccard(assessment.images.lesion, case.mask()))
         for case in cases
-        for assessment in [assess_file(case.photograph, models)]
+        for assessment in [assess_file(case.path, models)]
     ]
     melanoma = np.array([case.diagnosis == "mel" for case in cases])
     follow_up = np.array([r.recommendation == "consider_follow_up" for r, _ in found])

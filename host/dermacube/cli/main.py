@@ -25,6 +25,7 @@ for command in (
     probe.fire,
     probe.pair,
     study.train,
+    study.evaluate,
 ):
     app.command()(command)
 

@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 # Pictures that cannot be read are listed all the same: passed over, they would be lesions missed.
 _OTHER_PICTURES = "jpe jfif jp2 jxl gif avif heic heif dcm dicom dng cr2 cr3 nef arw orf raf rw2"
-_PICTURES = SUFFIXES | {f".{ending}" for ending in _OTHER_PICTURES.split()}
+PICTURES = SUFFIXES | {f".{ending}" for ending in _OTHER_PICTURES.split()}
 
 
 def expand(paths: Iterable[Path]) -> list[Path]:
@@ -21,8 +21,8 @@ def expand(paths: Iterable[Path]) -> list[Path]:
     """
     files: list[Path] = []
     for path in paths:
-        found = list(_files(path)) if os.path.isdir(path) else []
-        pictures = [p for p in found if p.suffix.lower() in _PICTURES or os.path.isdir(p)]
+        found = list(walk(path)) if os.path.isdir(path) else []
+        pictures = [p for p in found if p.suffix.lower() in PICTURES or os.path.isdir(p)]
         if others := sorted(set(found) - set(pictures)):
             log.warning("Passed over, as not pictures: %d, such as %r", len(others), str(others[0]))
         files += pictures or [path]
@@ -34,7 +34,7 @@ def stem(path: Path) -> str:
     return path.stem[:-4] if path.stem.lower().endswith(".ome") else path.stem
 
 
-def _files(folder: Path, above: frozenset[str] = frozenset()) -> Iterator[Path]:
+def walk(folder: Path, above: frozenset[str] = frozenset()) -> Iterator[Path]:
     if (real := os.path.realpath(folder)) in above:  # a link that leads round in a circle
         return
     try:
@@ -43,4 +43,4 @@ def _files(folder: Path, above: frozenset[str] = frozenset()) -> Iterator[Path]:
         yield folder
         return
     for entry in entries:
-        yield from _files(entry, above | {real}) if os.path.isdir(entry) else [entry]
+        yield from walk(entry, above | {real}) if os.path.isdir(entry) else [entry]

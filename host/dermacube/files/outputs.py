@@ -41,10 +41,10 @@ class Kind:
             return path.stat().st_size == 0 or self.wrote(path, source)
         return not path.is_dir()
 
-    def claim(self, path: Path) -> Path:
+    def claim(self, path: Path, source: str = "") -> Path:
         """A path that the user chose."""
         with _writing(path):
-            if not self.may_write(path):
+            if not self.may_write(path, source):
                 raise UsageError(f"{path} exists and is no such output. Choose another name.")
         return path
 

@@ -1,5 +1,6 @@
 """Scoring the lesion from close-ups of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,19 +9,17 @@ from dermacube.core.arrays import Floats, Mask, Picture
 from dermacube.imaging.views import Window, view
 from dermacube.inference.network import TURNS, Network, turn
 
-_ZOOMS = (0.9, 1.1)
-
 
 @dataclass(frozen=True)
-class Classifier:
-    network: Network
-    margin: float
+class Ensemble:
+    members: Sequence[tuple[Network, float]]  # each with its close-up's width, in lesion lengths
 
     def __call__(self, picture: Picture, mask: Mask) -> tuple[Floats, Floats]:
-        """The logits and the embedding, averaged over all eight turns at two zooms."""
+        """The members' mean logits, and their embeddings end to end; each over all eight turns."""
         answers = []
-        for zoom in _ZOOMS:
-            seen = view(picture, Window.around(mask, self.margin * zoom), self.network.size_px)
-            answers += [self.network(turn(seen, *way)) for way in TURNS]
-        logits, embedding = (np.mean(part, axis=0) for part in zip(*answers, strict=True))
-        return logits, embedding
+        for network, margin in self.members:
+            seen = view(picture, Window.around(mask, margin), network.size_px)
+            turned = [network(turn(seen, *way)) for way in TURNS]
+            answers.append([np.mean(part, axis=0) for part in zip(*turned, strict=True)])
+        logits, embeddings = zip(*answers, strict=True)
+        return np.mean(logits, axis=0), np.concatenate(embeddings)

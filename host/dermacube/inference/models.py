@@ -1,4 +1,4 @@
-"""A model folder: two networks, and a manifest that says how to use them."""
+"""A model folder: an outliner, classifiers, and a manifest that says how to use them."""
 
 import hashlib
 from dataclasses import dataclass
@@ -13,12 +13,13 @@ from dermacube.core.arrays import Floats, Mask, Picture
 from dermacube.core.diagnoses import DIAGNOSES
 from dermacube.core.errors import InputError
 from dermacube.core.result import Thresholds
-from dermacube.inference.classifier import Classifier
+from dermacube.inference.classifier import Ensemble
 from dermacube.inference.network import Network
 from dermacube.inference.outliner import Outliner
 
 SHIPPED = Path(__file__).parent.parent / "models"
-MANIFEST = "manifest.json"
+MANIFEST, TERMS = "manifest.json", "TERMS.md"
+LEARNT = "learnt.txt"  # a digest of each picture that the networks learnt from
 
 
 class NetworkFile(Struct, frozen=True, forbid_unknown_fields=True):
@@ -36,19 +37,28 @@ class NetworkFile(Struct, frozen=True, forbid_unknown_fields=True):
         return Network(folder / self.file)
 
 
+class Scaling(Struct, frozen=True, forbid_unknown_fields=True):
+    """From logits to calibrated probabilities."""
+
+    temperature: Annotated[float, Meta(gt=0)]
+    offsets: tuple[float, ...]
+
+    def __call__(self, logits: Floats) -> Floats:
+        return softmax(logits / self.temperature + self.offsets)
+
+
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     format: Literal[1]
     outliner: NetworkFile
-    classifier: NetworkFile
+    classifiers: Annotated[tuple[NetworkFile, ...], Meta(min_length=1)]
     diagnoses: tuple[str, ...]  # in the order of the logits
-    temperature: Annotated[float, Meta(gt=0)]
+    scaling: Scaling
     thresholds: Thresholds
-    trained_on: dict[str, int]  # photographs, by who is to be credited for them
-    terms: str
+    trained_on: dict[str, int]  # pictures, by who is to be credited for them
 
     def __post_init__(self) -> None:
-        if sorted(self.diagnoses) != sorted(DIAGNOSES):
-            raise ValueError(f"the diagnoses must be {', '.join(DIAGNOSES)}")
+        if self.diagnoses != tuple(DIAGNOSES) or len(self.scaling.offsets) != len(DIAGNOSES):
+            raise ValueError(f"the diagnoses must be {', '.join(DIAGNOSES)}, each with an offset")
         if not all(0 <= value < 1 for value in msgspec.structs.astuple(self.thresholds)):
             raise ValueError("each threshold must be at least 0 and below 1")
 
@@ -59,7 +69,7 @@ class Models:
 
     manifest: Manifest
     outliner: Outliner
-    classifier: Classifier
+    classifier: Ensemble
 
     @classmethod
     def load(cls, folder: Path | None = None) -> Self:
@@ -70,7 +80,7 @@ class Models:
             return cls(
                 manifest,
                 Outliner(manifest.outliner.load(folder), manifest.outliner.margin),
-                Classifier(manifest.classifier.load(folder), manifest.classifier.margin),
+                Ensemble([(file.load(folder), file.margin) for file in manifest.classifiers]),
             )
         except (OSError, UnicodeError, msgspec.DecodeError) as error:
             raise InputError(f"{folder} is not a usable model folder: {error}.") from error
@@ -82,7 +92,7 @@ class Models:
     def diagnose(self, picture: Picture, lesion: Mask) -> tuple[dict[str, float], Floats]:
         """Each diagnosis's score, and the embedding."""
         logits, embedding = self.classifier(picture, lesion)
-        shares = softmax(logits / self.manifest.temperature).round(6).tolist()
+        shares = self.manifest.scaling(logits).round(6).tolist()
         return dict(zip(self.manifest.diagnoses, shares, strict=True)), embedding
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from dermacube.analysis.measurements import measure
 from dermacube.analysis.recommendation import recommend
 from dermacube.core.arrays import Picture
 from dermacube.core.assessment import Assessment, Images
+from dermacube.core.calibration import Calibration
 from dermacube.core.capture import Capture
 from dermacube.core.diagnoses import MELANOMA
 from dermacube.core.errors import InputError
@@ -21,8 +23,8 @@ from dermacube.core.result import Check, Finding, Result, unassessed
 from dermacube.files.capture import is_capture, read_capture
 from dermacube.files.photograph import Photograph, read_photograph
 from dermacube.imaging import colour, masks
-from dermacube.imaging.correction import correct
-from dermacube.imaging.registration import register
+from dermacube.imaging.correction import Corrected, correct
+from dermacube.imaging.registration import Registered, register
 from dermacube.inference.models import Models
 from dermacube.inference.outliner import Outline
 
@@ -31,6 +33,12 @@ _SEVERAL = Finding(
     "several-lesions",
     "Besides the outlined lesion there is another in view that needs assessing. Image each alone.",
 )
+
+
+class Developed(NamedTuple):
+    seen: Corrected
+    registered: Registered
+    picture: Picture  # what the networks are given
 
 
 def assess_file(path: Path, models: Models, mm_per_px: float | None = None) -> Assessment:
@@ -63,14 +71,18 @@ def assess_photograph(
     return _conclude(name, images, checks, picture, outline, models, notes)
 
 
+def develop(capture: Capture, calibration: Calibration) -> Developed:
+    seen = correct(capture, calibration)
+    registered = register(seen.cube)
+    linear = colour.linear_rgb(registered.cube)
+    return Developed(seen, registered, colour.to_picture(linear, colour.skin_gains(linear)))
+
+
 def assess_capture(capture: Capture, models: Models, name: str = "") -> Assessment:
     if not (calibration := capture.calibration):
         return Assessment(_stamped(unassessed(name, "rejected", _UNCALIBRATED), capture))
-    seen, mm_per_px = correct(capture, calibration), calibration.mm_per_px
-    registered = register(seen.cube)
-    cube = registered.cube
-    linear = colour.linear_rgb(cube)
-    picture = colour.to_picture(linear, colour.skin_gains(linear))
+    seen, registered, picture = develop(capture, calibration)
+    cube, mm_per_px = registered.cube, calibration.mm_per_px
     outline, hair, bubbles = models.outliner(picture), find_hair(cube), find_bubbles(cube)
     lesion = pigment_border(cube, outline.mask, masks.grown(hair | bubbles, 3))
     snr = quality.skin_snr(seen, lesion, calibration.electrons_per_count)

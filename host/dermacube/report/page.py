@@ -52,7 +52,7 @@ def templates() -> jinja2.Environment:
     )
     environment.globals["mark"] = REPORT.mark
     environment.filters |= {"percent": wording.percent, "along_scale": _along_scale}
-    environment.filters["reading"] = wording.reading
+    environment.filters |= {"reading": wording.reading, "zip": zip}
     return environment
 
 

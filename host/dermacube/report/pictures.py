@@ -8,6 +8,7 @@ import numpy as np
 
 from dermacube.core.arrays import Picture
 from dermacube.core.assessment import Images
+from dermacube.core.cube import Cube
 from dermacube.imaging import colour, masks
 from dermacube.imaging.views import Window, sample
 
@@ -26,10 +27,14 @@ class Rendering:
     bar_px: float
 
 
-def rendering(images: Images, *, mark_hair: bool, mark_bubbles: bool) -> Rendering:
-    cube, linear = images.cube, colour.linear_rgb(images.cube)
+def in_colour(cube: Cube) -> Picture:
+    linear = colour.linear_rgb(cube)
     gain = 1.0 if cube.is_photograph else min(1.45 * colour.skin_gains(linear).min(), _MOST_GAIN)
-    picture = colour.to_picture(linear, gain)
+    return colour.to_picture(linear, gain)
+
+
+def rendering(images: Images, *, mark_hair: bool, mark_bubbles: bool) -> Rendering:
+    cube, picture = images.cube, in_colour(images.cube)
     for marked, mask, tint in (
         (mark_hair, images.hair, _HAIR_TINT),
         (mark_bubbles, images.bubbles, _BUBBLE_TINT),
@@ -44,7 +49,7 @@ def rendering(images: Images, *, mark_hair: bool, mark_bubbles: bool) -> Renderi
         bar_mm = 5 if width * cube.mm_per_px > 15 else 1
         bar_px = bar_mm / cube.mm_per_px
     outline = " ".join(f"{x},{y}" for x, y in points)
-    return Rendering(_address(picture), width, height, outline, bar_mm, bar_px)
+    return Rendering(address(picture), width, height, outline, bar_mm, bar_px)
 
 
 def bands(images: Images) -> dict[int, str]:
@@ -53,10 +58,10 @@ def bands(images: Images) -> dict[int, str]:
     for nm, band in zip(images.cube.wavelengths_nm, images.cube.reflectance, strict=True):
         close = sample(band, window, _BAND_PX, border=cv2.BORDER_CONSTANT)
         linear = cv2.merge([close] * 3)
-        pictures[nm] = _address(colour.to_picture(linear, colour.skin_gains(linear)))
+        pictures[nm] = address(colour.to_picture(linear, colour.skin_gains(linear)))
     return pictures
 
 
-def _address(picture: Picture) -> str:
+def address(picture: Picture) -> str:
     _, coded = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])
     return f"data:image/jpeg;base64,{base64.b64encode(coded.data).decode()}"

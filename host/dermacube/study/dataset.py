@@ -1,61 +1,116 @@
-"""A labelled set of photographs on disk: `metadata.csv`, `images/` and `masks/`."""
+"""A study on disk: a table, the photographs or captures that it names, and perhaps `masks/`."""
 
-import csv
+import hashlib
+import logging
+import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from dermacube.core.arrays import Mask, Picture
-from dermacube.core.diagnoses import DIAGNOSES
+from dermacube.core.diagnoses import MELANOMA
 from dermacube.core.errors import InputError
-from dermacube.files.photograph import SUFFIXES, read_mask, read_photograph
+from dermacube.files import inputs
+from dermacube.files.capture import is_capture, read_capture
+from dermacube.files.outputs import source_id
+from dermacube.files.photograph import read_mask, read_photograph
+from dermacube.files.table import Row, read_table
+from dermacube.pipeline.assessment import develop
+from dermacube.study import labels
 
-OTHER_BENIGN = "benign_other"
+log = logging.getLogger(__name__)
+
 SPLITS = ("train", "val", "external")
-_CHOICES = {"dx": (*DIAGNOSES, OTHER_BENIGN), "split": SPLITS}
+_SEXES = {"f": "female", "m": "male"}
+_SKIN_TYPES = {str(n): name for n, name in enumerate(("I", "II", "III", "IV", "V", "VI"), 1)}
+_COLUMNS: dict[str, tuple[str, ...]] = {  # each with its names in the ISIC Archive
+    "file": ("isic_id",),
+    **dict.fromkeys(labels.DIAGNOSIS_COLUMNS, ()),
+    "dx": ("diagnosis",),
+    "confirmed_by": ("diagnosis_confirm_type",),
+    "clinic": ("attribution",),
+    "site": ("anatom_site_general", "anatom_site_1"),
+    "age": ("age_approx",),
+    "skin_type": ("fitzpatrick_skin_type",),
+    "diameter_mm": ("clin_size_long_diam_mm",),
+    **dict.fromkeys(("patient_id", "lesion_id", "split", "collection", "sex", "invasion"), ()),
+    **dict.fromkeys(("mel_class", "image_type"), ()),
+}
 
 
 @dataclass(frozen=True)
 class Case:
-    """One photograph and what is known of it."""
+    """One photograph or capture, and what is known of it. What is not known is empty."""
 
-    photograph: Path
-    outline: Path | None
+    path: Path
     diagnosis: str
-    split: str
     lesion: str
-    patient: str
-    clinic: str
-    collection: str
-    confirmed_by: str
+    outline: Path | None = None
+    patient: str = ""
+    split: str = ""
+    clinic: str = ""
+    collection: str = ""
+    confirmed_by: str = ""
+    site: str = ""
+    age: float | None = None
+    sex: str = ""
+    skin_type: str = ""
+    diameter_mm: float | None = None
+    invasion: str = ""
     cache: Path | None = None
 
     @property
     def biopsied(self) -> bool:
-        return self.confirmed_by == "histopathology"
+        return self.confirmed_by.startswith(("histo", "biops"))
 
     @property
     def watched(self) -> bool:
         return self.confirmed_by.startswith("serial imaging")
 
+    def digest(self) -> str:
+        """Knows the picture under another name, and one of the archive's in another format."""
+        public = re.match(r"ISIC_\d{7}", self.path.name)
+        try:
+            content = public[0].encode() if public else self.path.read_bytes()
+        except OSError as error:
+            raise InputError(f"{self.path} cannot be read: {error.strerror}.") from error
+        return hashlib.sha256(content).hexdigest()[:12]
+
     def picture(self) -> Picture:
-        return self._cached("picture", lambda: read_photograph(self.photograph).picture)
+        """As the networks are given it."""
 
-    def mask(self) -> Mask | None:
-        if not (outline := self.outline):
-            return None
-        return self._cached("mask", lambda: read_mask(outline, self.picture().shape))
+        def decode() -> Picture:
+            if not is_capture(self.path):
+                return read_photograph(self.path).picture
+            if not (capture := read_capture(self.path)).calibration:
+                raise InputError(f"{self.path} is from an uncalibrated probe. Remove its row.")
+            return develop(capture, capture.calibration).picture
 
-    def _cached(self, kind: str, decode: Callable[[], Picture]) -> Picture:
+        return self._cached(self.path, decode)
+
+    def mask(self, shape: tuple[int, ...] = ()) -> Mask | None:
+        """The file is of the whole input; this is of the picture, whose `shape` may be known."""
+
+        def decode() -> Mask:
+            assert self.outline
+            if not is_capture(self.path):
+                return read_mask(self.outline, shape or self.picture().shape)
+            optics = read_capture(self.path).instrument.optics
+            whole = read_mask(self.outline, (optics.height, optics.width))
+            return whole[optics.field.slices()].copy()
+
+        return self._cached(self.outline, decode) if self.outline else None
+
+    def _cached(self, source: Path, decode: Callable[[], Picture]) -> Picture:
         """Training reads each file many times; with a `cache` folder it is decoded once."""
         if not self.cache:
             return decode()
-        path = self.cache / f"{self.photograph.stem}.{kind}.npy"
+        path = self.cache / f"{source_id(source)}-{source.stat().st_mtime_ns}.npy"
         if not path.exists():
             with tempfile.NamedTemporaryFile(dir=self.cache, delete=False) as partial:
                 np.save(partial, decode())
@@ -63,60 +118,89 @@ class Case:
         return np.asarray(np.load(path, mmap_mode="r"))
 
 
-def read_cases(folder: Path, cache: Path | None = None) -> list[Case]:
-    table = folder / "metadata.csv"
-    images = {p.stem: p for p in folder.glob("images/*") if p.suffix.lower() in SUFFIXES}
-    masks = {p.stem.removesuffix("_segmentation"): p for p in folder.glob("masks/*.png")}
-    cases: dict[str, Case] = {}
-    for line, row in _rows(table):
-        where, name = f"{table}, line {line}", row["isic_id"]
-        for column, choices in _CHOICES.items():
-            row[column] = row[column].lower()
-            if row[column] not in choices:
-                raise InputError(
-                    f"{where}: {column} is {row[column]!r}; use one of {', '.join(choices)}."
-                )
-        if name not in images:
-            raise InputError(f"{where}: {folder / 'images'} has no photograph named {name!r}.")
-        if name in cases:
-            raise InputError(f"{where}: {name} is listed twice. Remove one row.")
-        cases[name] = Case(
-            photograph=images[name],
-            outline=masks.get(name),
-            diagnosis=row["dx"],
-            split=row["split"],
-            lesion=row.get("lesion_id") or name,
-            patient=row.get("patient_id", ""),
-            clinic=row.get("attribution", ""),
-            collection=row.get("collection", ""),
-            confirmed_by=row.get("diagnosis_confirm_type", "").lower(),
-            cache=cache,
-        )
+def read_cases(folder: Path, table: Path | None = None, cache: Path | None = None) -> list[Case]:
+    rows = read_table(table := table or folder / "metadata.csv", _COLUMNS)
+    found = [p for p in inputs.walk(folder) if p.suffix.lower() in inputs.PICTURES]
+    outlines = {p for p in found if "masks" in p.relative_to(folder).parts[:-1]}
+    pictures = _by_name((p for p in found if p not in outlines), folder)
+    masks = _by_name(outlines, folder / "masks")
+    cases: dict[Path, Case] = {}
+    dermoscopy = [(at, r) for at, r in rows if r["image_type"].lower() in ("", "dermoscopic")]
+    for where, row in dermoscopy:
+        try:
+            named = pictures[row["file"].replace("\\", "/").casefold()]
+            if not named:
+                raise InputError(f"{folder} has no photograph or capture named {row['file']!r}.")
+            if len(named) > 1:
+                raise InputError(f"{row['file']!r} fits {' and '.join(map(str, sorted(named)))}.")
+            if (path := min(named)) in cases:
+                raise InputError(f"{row['file']} is listed twice. Remove one row.")
+            cases[path] = _case(row, path, _outline(path, folder, pictures, masks), cache)
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+    if others := len(rows) - len(dermoscopy):
+        log.warning("Left out, as image_type is not dermoscopic: %d", others)
+    if all(case.diagnosis == labels.UNKNOWN for case in cases.values()):
+        raise InputError(f"{table} gives no diagnosis. It needs a column named dx, and rows.")
     return list(cases.values())
 
 
-def _rows(table: Path) -> list[tuple[int, dict[str, str]]]:
-    """Each filled row with its line number, under the first row that names `isic_id`."""
-    try:
-        lines = table.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-    except OSError as error:
-        raise InputError(f"{table} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{table} is not UTF-8. Save it as 'CSV UTF-8'.") from error
-    names_id = re.compile(r'(^|[,;\t])[ "]*isic_id[ "]*[,;\t\r\n]', re.IGNORECASE)
-    start = next((i for i, line in enumerate(lines) if names_id.search(line)), None)
-    if start is None:
-        raise InputError(f"{table} has no isic_id column. Name the photographs' column so.")
-    reader = csv.reader(lines[start:], delimiter=max(",;\t", key=lines[start].count))
-    header = [name.strip().lower() for name in next(reader)]
-    for column in ("isic_id", *_CHOICES):
-        if header.count(column) != 1:
-            raise InputError(f"{table} needs exactly one column named {column}.")
-    rows = []
-    for cells in reader:
-        line, cells = start + reader.line_num, [cell.replace("\xa0", " ").strip() for cell in cells]
-        if any(cells[len(header) :]):
-            raise InputError(f"{table}, line {line} has more cells than the header has names.")
-        if any(cells):
-            rows.append((line, dict(zip_longest(header, cells, fillvalue=""))))
-    return rows
+def _by_name(paths: Iterable[Path], folder: Path) -> dict[str, set[Path]]:
+    """Under its path in the folder and under its bare name, each with and without its ending."""
+    named = defaultdict(set)
+    for path in paths:
+        place = Path(os.path.relpath(path, folder))
+        for name in (path.name, inputs.stem(path)):
+            named[name.casefold()].add(path)
+            named[place.with_name(name).as_posix().casefold()].add(path)
+    return named
+
+
+def _outline(
+    path: Path, folder: Path, pictures: dict[str, set[Path]], masks: dict[str, set[Path]]
+) -> Path | None:
+    """By the picture's stem where that is its alone, else by its path as well."""
+    stem = inputs.stem(path).casefold()
+    if len(pictures[stem]) > 1:
+        stem = path.relative_to(folder).with_name(stem).as_posix().casefold()
+    found = masks[f"{stem}_segmentation"] | masks[stem]
+    if len(found) > 1:
+        raise InputError(f"{path} has two masks, {min(found)} and {max(found)}. Remove one.")
+    return min(found, default=None)
+
+
+def _case(row: Row, path: Path, outline: Path | None, cache: Path | None) -> Case:
+    if (split := row["split"].lower()) not in ("", *SPLITS):
+        raise InputError(f"the split is {split!r}; use one of {', '.join(SPLITS)}.")
+    diagnosis, patient, sex = (
+        labels.diagnosis_of(row),
+        row["patient_id"].upper(),
+        row["sex"].lower(),
+    )
+    return Case(
+        path=path,
+        diagnosis=diagnosis,
+        lesion=f"{patient}/{row['lesion_id'].upper() or row['file']}",  # each may start from 1
+        outline=outline,
+        patient=patient,
+        split=split,
+        clinic=row["clinic"],
+        collection=row["collection"],
+        confirmed_by=row["confirmed_by"].lower(),
+        site=row["site"].lower(),
+        age=_number(row, "age", "+"),
+        sex=_SEXES.get(sex, sex),
+        skin_type=_SKIN_TYPES.get(row["skin_type"], row["skin_type"].upper()),
+        diameter_mm=_number(row, "diameter_mm", " mm"),
+        invasion=labels.invasion_of(row) if diagnosis == MELANOMA else "",
+        cache=cache,
+    )
+
+
+def _number(row: Row, column: str, ending: str) -> float | None:
+    """Nothing here reaches a thousand, so a comma is a decimal one."""
+    if (text := row[column].rstrip(ending).replace(",", ".")).lower() in ("", "na", "n/a", "nan"):
+        return None
+    if not re.fullmatch(r"\d{1,3}(\.\d*)?", text):
+        raise InputError(f"{column} is {row[column]!r}; give a number, or nothing.")
+    return float(text)

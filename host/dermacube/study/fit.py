@@ -28,15 +28,17 @@ class Lesson(Protocol):
 
     learning_rate: float
 
-    def example(self, rng: Generator) -> tuple[Floats, ...]:
-        """A view, then whatever `loss` needs to judge the answer to it."""
+    def example(self, rng: Generator, progress: float = 1, /) -> tuple[Floats, ...]:
+        """A view for that point of the run, then whatever `loss` needs to judge the answer."""
 
     @property
     def loss(self) -> Callable[..., Tensor]:
         """Called with the network's outputs, then a batch of the examples' other parts."""
 
 
-def fit(network: nn.Module, lesson: Lesson, examples: int, checkpoint: Path) -> nn.Module:
+def fit(
+    network: nn.Module, lesson: Lesson, examples: int, checkpoint: Path, seed: int = 0
+) -> nn.Module:
     """Train on `examples` drawn views, and return the running average of the weights."""
     steps = math.ceil(examples / BATCH)
     network = network.to(memory_format=torch.channels_last).train()
@@ -53,8 +55,9 @@ def fit(network: nn.Module, lesson: Lesson, examples: int, checkpoint: Path) -> 
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         for step in range(first, steps):
-            torch.manual_seed(step)
-            drawn = pool.map(lesson.example, np.random.default_rng(step).spawn(BATCH))
+            torch.manual_seed(step_seed := seed << 24 | step)
+            rngs = np.random.default_rng(step_seed).spawn(BATCH)
+            drawn = pool.map(lesson.example, rngs, [step / steps] * BATCH)
             views, *truths = (torch.from_numpy(np.stack(p)) for p in zip(*drawn, strict=True))
             with torch.autocast("cpu", enabled=bfloat16):
                 outputs = network(views)

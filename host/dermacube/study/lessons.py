@@ -19,7 +19,8 @@ from dermacube.study.dataset import Case
 from dermacube.study.decoys import decoy
 
 OUTLINER_PX, OUTLINER_MARGIN = 192, 1.7
-CLASSIFIER_PX, CLASSIFIER_MARGIN = 224, 1.2
+CLASSIFIER_MARGIN = 1.2
+_CLASSIFIER_PX = {0.45: 160, 0.7: 192, 1: 256}  # up to that share of the run; small is quick
 _MASK_PX = OUTLINER_PX // 4
 
 
@@ -30,7 +31,7 @@ class OutlineLesson:
     cases: Sequence[Case]
     learning_rate: float = 1.5e-3
 
-    def example(self, rng: Generator) -> tuple[Floats, ...]:
+    def example(self, rng: Generator, _progress: float = 1, /) -> tuple[Floats, ...]:
         """The view, its mask, whether that mask is known, and whether a lesion is in view."""
         kind, case = rng.random(), self.cases[int(rng.integers(len(self.cases)))]
         picture, mask = case.picture(), case.mask()
@@ -67,11 +68,12 @@ class DiagnosisLesson:
         self.cases, self.windows = cases, windows
         self._cumulative_share = np.cumsum(shares(cases))
 
-    def example(self, rng: Generator) -> tuple[Floats, ...]:
+    def example(self, rng: Generator, progress: float = 1, /) -> tuple[Floats, ...]:
+        size_px = next(px for until, px in _CLASSIFIER_PX.items() if progress <= until)
         index = int(np.searchsorted(self._cumulative_share[:-1], rng.random()))
         case = self.cases[index]
         window = _jostle(self.windows[index], rng, zoom=0.16, shift=0.04)
-        seen = augment(*cut(case.picture(), window, CLASSIFIER_PX), rng)
+        seen = augment(*cut(case.picture(), window, size_px), rng)
         truth = np.array([name == case.diagnosis for name in DIAGNOSES], np.float32)
         return to_network(seen[:, :: rng.choice([1, -1])]), truth
 

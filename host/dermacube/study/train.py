@@ -1,116 +1,152 @@
-"""`dermacube train`: from labelled photographs to a model folder."""
+"""`dermacube train`: from a study to a model folder."""
 
 import hashlib
 import logging
+import math
 import shutil
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 import numpy as np
-import torch
-from torch import nn
 
+from dermacube.core.arrays import Floats
 from dermacube.core.diagnoses import DIAGNOSES
 from dermacube.core.errors import InputError
+from dermacube.files.capture import is_capture, read_capture
 from dermacube.imaging.views import Window
-from dermacube.inference.classifier import Classifier
-from dermacube.inference.models import MANIFEST, Manifest, NetworkFile, softmax
+from dermacube.inference.classifier import Ensemble
+from dermacube.inference.models import LEARNT, MANIFEST, SHIPPED, TERMS, Manifest, NetworkFile
 from dermacube.inference.outliner import Outliner
-from dermacube.study import lessons, metrics, networks
-from dermacube.study.convert import to_int8
+from dermacube.study import lessons, networks, operating_point, splits
 from dermacube.study.dataset import Case, read_cases
-from dermacube.study.fit import Lesson, fit
+from dermacube.study.labels import CANCERS
+from dermacube.study.teach import Course, teach
 
 log = logging.getLogger(__name__)
 
-_RANGE_VIEWS = 200
-_TERMS = "These weights carry the terms and the credit of the photographs that they learnt from."
+_ZOOMS = (0.9, 1.1)  # the classifiers take turns at a closer and a wider look
 
 
-def train(data: Path, out: Path, outliner_epochs: float, classifier_epochs: float) -> Manifest:
-    """Learn from the `train` split and set the operating point on `val`; `external` is not read.
+@dataclass(frozen=True)
+class Recipe:
+    epochs: float
+    folds: int
+    outliner_epochs: float  # with none, the shipped outliner is kept
 
-    Run again with the same arguments, an interrupted run carries on from its last checkpoint.
+
+def train(data: Path, out: Path, recipe: Recipe, table: Path | None = None) -> Manifest:
+    """Learn from `train`, calibrate on `val`, set thresholds on both; `external` is not used.
+
+    Run again with the same arguments, an interrupted run carries on from its last checkpoints.
     """
-    if (out / MANIFEST).exists():
-        raise InputError(f"{out} already holds a trained model. Choose another folder.")
     work = out / "training"
-    cases = read_cases(data, work / "cache")
+    if (out / MANIFEST).exists() or (not work.exists() and any(out.glob("*"))):
+        raise InputError(f"{out} already holds a model or other files. Choose another folder.")
+    cases = splits.with_splits(read_cases(data, table, work / "cache"))
     taught, held_out = ([c for c in cases if c.split == split] for split in ("train", "val"))
     labelled, held_out = ([c for c in s if c.diagnosis in DIAGNOSES] for s in (taught, held_out))
-    _check(labelled, held_out)
-    _claim(work, taught, outliner_epochs, classifier_epochs)
+    folds = _check(taught, labelled, held_out, recipe)
+    (work / "cache").mkdir(mode=0o700, parents=True, exist_ok=True)
+    log.info("Reading %d pictures to learn from, and %d held out", len(taught), len(held_out))
+    for case in (*taught, *held_out):  # a bad file must stop the run now, not hours in
+        case.mask(case.picture().shape)
+    _claim(work, taught, recipe)
 
-    outliner_file = _teach(
-        networks.Outliner,
-        lessons.OutlineLesson(taught),
-        round(outliner_epochs * len(taught)),
-        out / "outliner.tflite",
-        lessons.OUTLINER_MARGIN,
-    )
+    outliner_file = _outliner(taught, recipe, out)
     outliner = Outliner(outliner_file.load(out), outliner_file.margin)
-    log.info("Framing each lesion")
-    masks = (outliner(c.picture()).mask if (m := c.mask()) is None else m for c in labelled)
-    windows = [Window.around(mask, lessons.CLASSIFIER_MARGIN) for mask in masks]
-    classifier_file = _teach(
-        networks.Classifier,
-        lessons.DiagnosisLesson(labelled, windows),
-        round(classifier_epochs * len(labelled)),
-        out / "classifier.tflite",
-        lessons.CLASSIFIER_MARGIN,
-    )
-    classifier = Classifier(classifier_file.load(out), classifier_file.margin)
+    files = _classifiers(labelled, folds, outliner, recipe, out)
+    members = [(file.load(out), file.margin) for file in files]
 
-    log.info("Setting the operating point on %d held-out photographs", len(held_out))
-    pictures = (case.picture() for case in held_out)
-    logits = np.array([classifier(picture, outliner(picture).mask)[0] for picture in pictures])
-    truths = [case.diagnosis for case in held_out]
-    indices = np.array([list(DIAGNOSES).index(truth) for truth in truths])
-    temperature = round(metrics.fit_temperature(logits, indices), 3)
-    scores = [dict(zip(DIAGNOSES, row, strict=True)) for row in softmax(logits / temperature)]
+    def logits(ensemble: Ensemble, case: Case) -> Floats:
+        return ensemble(case.picture(), outliner(case.picture()).mask)[0]
+
+    log.info("Scoring each cancer with the classifier that never saw it, and all held out")
+    cancers = [(c, f) for c, f in zip(labelled, folds, strict=True) if c.diagnosis in CANCERS]
+    together = [logits(Ensemble(members), case) for case in held_out]
+    alone = [logits(Ensemble([members[fold]]), case) for case, fold in cancers]
+    scaling = operating_point.fit_scaling(np.array(together), held_out)
+    unseen = [*held_out, *(case for case, _ in cancers)]
     manifest = Manifest(
         format=1,
         outliner=outliner_file,
-        classifier=classifier_file,
+        classifiers=files,
         diagnoses=tuple(DIAGNOSES),
-        temperature=temperature,
-        thresholds=metrics.fit_thresholds(scores, truths, [c.collection for c in held_out]),
-        trained_on=dict(Counter(case.clinic or "unattributed" for case in taught)),
-        terms=_TERMS,
+        scaling=scaling,
+        thresholds=operating_point.fit_thresholds(scaling(np.array(together + alone)), unseen),
+        trained_on=dict(Counter(map(_credit, taught))),
     )
+    learnt = {case.digest() for case in taught}
+    if not recipe.outliner_epochs:
+        learnt |= set((SHIPPED / LEARNT).read_text().split())
+    (out / LEARNT).write_text("".join(f"{digest}\n" for digest in sorted(learnt)))
+    shutil.rmtree(work / "cache")  # copies of patients' pictures must not travel with a model
     (out / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
-    shutil.rmtree(work / "cache")  # copies of patients' photographs must not travel with a model
     return manifest
 
 
-def _teach(
-    kind: Callable[[], nn.Module], lesson: Lesson, examples: int, path: Path, margin: float
-) -> NetworkFile:
-    torch.manual_seed(0)
-    network = fit(kind(), lesson, examples, path.parent / "training" / f"{path.stem}.safetensors")
-    log.info("Converting the %s to int8", path.stem)
-    views = [lesson.example(rng)[0] for rng in np.random.default_rng(0).spawn(_RANGE_VIEWS)]
-    path.write_bytes(to_int8(network, views[:examples]))
-    return NetworkFile.of(path, margin)
+def _outliner(cases: Sequence[Case], recipe: Recipe, out: Path) -> NetworkFile:
+    path = out / "outliner.tflite"
+    if examples := math.ceil(recipe.outliner_epochs * len(cases)):
+        lesson = lessons.OutlineLesson(cases)
+        teach([Course(networks.Outliner, lesson, examples, 0, _checkpoint(path), path)])
+    else:
+        shutil.copyfile(SHIPPED / path.name, path)
+        shutil.copyfile(SHIPPED / TERMS, out / f"outliner-{TERMS}")
+    return NetworkFile.of(path, lessons.OUTLINER_MARGIN)
 
 
-def _check(taught: Sequence[Case], held_out: Sequence[Case]) -> None:
-    if not taught or not held_out:
-        raise InputError("Training needs photographs in both the `train` and the `val` split.")
-    if not any(case.outline for case in taught):
-        raise InputError("Training needs some masks, as masks/ID_segmentation.png.")
-    for kind, name in (("Lesion", lambda c: c.lesion), ("Patient", lambda c: c.patient)):
-        if both := sorted((set(map(name, taught)) & set(map(name, held_out))) - {""}):
-            raise InputError(f"{kind} {both[0]} is in both `train` and `val`. Keep it to one.")
+def _classifiers(
+    cases: Sequence[Case], folds: Sequence[int], outliner: Outliner, recipe: Recipe, out: Path
+) -> tuple[NetworkFile, ...]:
+    log.info("Framing each lesion")
+    masks = (outliner(c.picture()).mask if (m := c.mask()) is None else m for c in cases)
+    windows = [Window.around(mask, lessons.CLASSIFIER_MARGIN) for mask in masks]
+    courses = []
+    for fold in range(recipe.folds):
+        kept = [i for i in range(len(cases)) if folds[i] != fold]
+        lesson = lessons.DiagnosisLesson([cases[i] for i in kept], [windows[i] for i in kept])
+        path, examples = out / f"classifier-{fold + 1}.tflite", math.ceil(recipe.epochs * len(kept))
+        courses.append(Course(networks.Classifier, lesson, examples, fold, _checkpoint(path), path))
+    teach(courses)
+    return tuple(
+        NetworkFile.of(course.out, round(lessons.CLASSIFIER_MARGIN * _ZOOMS[course.seed % 2], 3))
+        for course in courses
+    )
 
 
-def _claim(work: Path, cases: Sequence[Case], *epochs: float) -> None:
+def _checkpoint(network: Path) -> Path:
+    return network.parent / "training" / f"{network.stem}.safetensors"
+
+
+def _credit(case: Case) -> str:
+    simulated = is_capture(case.path) and read_capture(case.path).instrument.simulated
+    return "SIMULATED" if simulated else case.clinic or "unattributed"
+
+
+def _check(
+    taught: Sequence[Case], labelled: Sequence[Case], held_out: Sequence[Case], recipe: Recipe
+) -> list[int]:
+    """Returns each labelled case's fold."""
+    folds = splits.deal(labelled, recipe.folds) if labelled else []
+    if len(set(folds)) < recipe.folds or not held_out:
+        raise InputError(
+            f"Training needs {recipe.folds} or more patients or lesions in `train`, and some in "
+            f"`val`, labelled {', '.join(DIAGNOSES)}."
+        )
+    if recipe.outliner_epochs and not any(case.outline for case in taught):
+        raise InputError("Training an outliner needs some masks, as masks/STEM.png.")
+    if others := len(taught) - len(labelled):
+        log.warning("Not shown to the classifiers, as none of their diagnoses: %d", others)
+    return folds
+
+
+def _claim(work: Path, cases: Sequence[Case], recipe: Recipe) -> None:
     """Checkpoints belong to one run; resuming another's would give a model of neither."""
-    run = repr(([(c.photograph.name, c.diagnosis) for c in cases], [float(e) for e in epochs]))
+    run = repr(([(c.digest(), c.diagnosis, c.lesion) for c in cases], recipe))
     mark, name = work / "run", hashlib.sha256(run.encode()).hexdigest()
     if mark.exists() and mark.read_text() != name:
-        raise InputError(f"{work} holds a run with other data or epochs. Choose another folder.")
-    (work / "cache").mkdir(mode=0o700, parents=True, exist_ok=True)
+        raise InputError(f"{work} holds a run with other data or options. Choose another folder.")
     mark.write_text(name)

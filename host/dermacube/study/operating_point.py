@@ -1,0 +1,55 @@
+"""From the logits of lesions that a network never saw, to probabilities and thresholds."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import optimize
+
+from dermacube.core.arrays import Floats, Mask
+from dermacube.core.diagnoses import CARCINOMAS, DIAGNOSES, MELANOMA
+from dermacube.core.result import Thresholds
+from dermacube.inference.models import Scaling
+from dermacube.study.dataset import Case
+from dermacube.study.metrics import lower_bound
+
+MELANOMA_SENSITIVITY, CARCINOMA_SENSITIVITY = 0.98, 0.95
+_HIGHEST_THRESHOLD = 0.5  # a cancer that is likelier than not is never given follow-up
+
+
+def fit_scaling(logits: Floats, cases: Sequence[Case]) -> Scaling:
+    """The scaling under which the labels are likeliest; with few of them, it stays near none."""
+    truth = np.array([c.diagnosis for c in cases])[:, None] == np.array(list(DIAGNOSES))
+
+    def scaling(x: Floats) -> Scaling:
+        return Scaling(math.exp(x[0]), tuple(x[1:].tolist()))
+
+    def surprise(x: Floats) -> float:
+        return float(np.square(x).sum() * 2 - np.log(scaling(x)(logits)[truth] + 1e-12).sum())
+
+    best = scaling(optimize.minimize(surprise, np.zeros(1 + len(DIAGNOSES))).x)
+    return Scaling(round(best.temperature, 3), tuple(round(v, 3) for v in best.offsets))
+
+
+def fit_thresholds(scores: Floats, cases: Sequence[Case]) -> Thresholds:
+    """A carcinoma that its melanoma score already sends to biopsy needs no lower threshold."""
+    names, truth = np.array(list(DIAGNOSES)), np.array([c.diagnosis for c in cases])
+    lesions = np.array([c.lesion for c in cases])
+    melanoma, carcinoma = (scores @ np.isin(names, kind) for kind in (MELANOMA, CARCINOMAS))
+    first = _threshold(melanoma, truth == MELANOMA, lesions, MELANOMA_SENSITIVITY)
+    carcinoma[melanoma >= first] = 1
+    second = _threshold(carcinoma, np.isin(truth, CARCINOMAS), lesions, CARCINOMA_SENSITIVITY)
+    return Thresholds(first, second)
+
+
+def _threshold(scores: Floats, cancer: Mask, lesions: Floats, sensitivity: float) -> float:
+    """The highest that misses so few that the lower confidence bound reaches the sensitivity.
+
+    With too few lesions to promise that, it is 0: always biopsy.
+    """
+    count = len(set(lesions[cancer]))
+    allowed = [n for n in range(count) if lower_bound(count - n, count) >= sensitivity]
+    if not allowed:
+        return 0.0
+    limit = np.quantile(scores[cancer], max(allowed) / count, method="lower")
+    return min(math.floor(limit * 1e5) / 1e5, _HIGHEST_THRESHOLD)

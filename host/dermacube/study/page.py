@@ -1,0 +1,96 @@
+"""An evaluation as one self-contained HTML page, and as lines for the terminal."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from dermacube.core.assessment import Assessment
+from dermacube.core.diagnoses import DIAGNOSES, MELANOMA
+from dermacube.imaging import masks
+from dermacube.pipeline.batch import assess_files
+from dermacube.report import pictures
+from dermacube.report.page import templates
+from dermacube.report.text import printable
+from dermacube.study.dataset import Case
+from dermacube.study.evaluate import Evaluation
+from dermacube.study.figures import RESAMPLES, Outcome
+from dermacube.study.labels import CANCERS, UNKNOWN
+
+SOURCE = "evaluation"
+_WORST, _MOST_SHOWN, _THUMBNAIL_PX = 12, 60, 260
+_FOUND_COLOUR, _TRUE_COLOUR = (0, 107, 107), (255, 225, 0)
+
+
+def page(evaluation: Evaluation, cases: Sequence[Case], models: Path | None = None) -> str:
+    rejected = [o for o in evaluation.outcomes if o.reasons]
+    galleries = _worst(evaluation.outcomes) | {"Rejected": rejected}
+    by_input = {str(case.path): case for case in cases}
+    shown = list({by_input[o.input] for some in galleries.values() for o in some[:_MOST_SHOWN]})
+
+    def finish(index: int, assessment: Assessment) -> tuple[str, str]:
+        return assessment.result.input, _thumbnail(shown[index], assessment)
+
+    return (
+        templates()
+        .get_template("evaluation.html")
+        .render(
+            evaluation=evaluation,
+            source=SOURCE,
+            galleries=galleries,
+            thumbnails=dict(assess_files([case.path for case in shown], finish, models)),
+            file_names={name: case.path.name for name, case in by_input.items()},
+            reasons=Counter(reason.code for o in rejected for reason in o.reasons),
+            names=DIAGNOSES,
+            resamples=RESAMPLES,
+        )
+    )
+
+
+def summary(evaluation: Evaluation) -> list[str]:
+    lines = []
+    for name, found in evaluation.sets.items():
+        every, biopsied = found.all, found.biopsied
+        counts = f"{every.pictures} pictures of {every.lesions} lesions, {every.rejected} rejected"
+        lines.append(printable(f"{name}: {counts}{' [SIMULATED]' * evaluation.simulated}"))
+        for label, e, form in (
+            ("Melanoma AUC", every.auc, ".3f"),
+            ("  biopsied alone", biopsied and biopsied.auc, ".3f"),
+            ("Sensitivity", every.sensitivity, ".1%"),
+            ("Specificity", every.specificity, ".1%"),
+            ("Carcinomas to biopsy", every.carcinoma_sensitivity, ".1%"),
+            ("Balanced accuracy", every.balanced_accuracy, ".3f"),
+            ("Jaccard", every.jaccard, ".3f"),
+        ):
+            if e:
+                lines.append(f"  {label:22}{e.value:{form}} ({e.low:{form}} to {e.high:{form}})")
+    if learnt := evaluation.left_out_as_learnt:
+        lines.append(f"Left out, as the model learnt from them or their patients: {learnt}")
+    return lines
+
+
+def _worst(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
+    scored = sorted((o for o in outcomes if not o.reasons), key=lambda o: o.melanoma_score or 0)
+    missed = [o for o in scored if o.recommendation == "consider_follow_up"]
+    benign = [o for o in scored if o.diagnosis not in (*CANCERS, UNKNOWN)]
+    outlined = sorted((o for o in outcomes if o.jaccard is not None), key=lambda o: o.jaccard or 0)
+    return {
+        "Melanomas given follow-up": [o for o in missed if o.diagnosis == MELANOMA],
+        "Other cancers given follow-up": [o for o in missed if o.diagnosis in CANCERS[1:]],
+        "Benign lesions with the highest scores": benign[: -_WORST - 1 : -1],
+        "The worst outlines": outlined[:_WORST],
+    }
+
+
+def _thumbnail(case: Case, assessment: Assessment) -> str:
+    if not (images := assessment.images):
+        return ""
+    picture = pictures.in_colour(images.cube)
+    scale = _THUMBNAIL_PX / max(picture.shape)
+    small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    for mask, colour in ((case.mask(picture.shape), _TRUE_COLOUR), (images.lesion, _FOUND_COLOUR)):
+        if mask is not None and (edge := masks.boundary(mask)) is not None:
+            cv2.polylines(small, [(edge * scale).astype(np.int32)], True, colour, 1, cv2.LINE_AA)
+    return pictures.address(small)

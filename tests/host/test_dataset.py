@@ -1,0 +1,143 @@
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dermacube.core.errors import InputError
+from dermacube.report.products import write_mask
+from dermacube.study.dataset import Case, read_cases
+from dermacube.study.splits import deal, with_splits
+
+TABLE = (
+    "file,dx,split,lesion_id,diameter_mm\n"
+    "a,mel,train,1,6.5\nb,nv,train,2,\nc,mel,val,3,\nd,nv,val,4,\n"
+)
+MELANOMA = "Malignant,Malignant melanocytic proliferations (Melanoma)"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """The table is read without opening any picture."""
+    for name in ("images/a.JPG", "images/b.png", "c.webp", "x/d.jpg", "masks/a_segmentation.png"):
+        (path := tmp_path / name).parent.mkdir(exist_ok=True)
+        path.write_text(name)
+    return tmp_path
+
+
+def read(folder, table):
+    (folder / "metadata.csv").write_text(table, newline="")
+    return read_cases(folder)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "\ufeff" + TABLE.replace("\n", "\r\n"),
+        TABLE.replace(",", ";").replace("6.5", "6,5"),
+        TABLE.replace(",", " \t ").replace("6.5", "6.5\xa0mm"),
+        TABLE.replace("lesion_id", "Lesion ID").replace("diameter_mm", "Diameter (mm)"),
+        TABLE.replace("a,mel", "images\\A.jpg,Melanoma").replace("dx", "Diagnosis"),
+        "Our lesions, by file\n\n" + TABLE.replace("b,nv", ",,,\n\nb,NV").replace("dx", "Dx"),
+    ],
+)
+def test_a_table_as_spreadsheets_save_it_reads_the_same(folder, saved):
+    first, second, *_ = clean = read(folder, TABLE)
+    assert read(folder, saved) == clean
+    assert (first.diagnosis, first.diameter_mm, first.outline.name[0]) == ("mel", 6.5, "a")
+    assert (second.diagnosis, second.diameter_mm, second.outline) == ("nv", None, None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("b,nv", "b,mole", "line 3: the diagnosis is 'mole'"),
+        ("b,nv", "z,nv", "no photograph or capture named 'z'"),
+        ("b,nv", "a.jpg,nv", "listed twice"),
+        ("b,nv", '"b,nv', "unexpected end of data"),
+        (",2,\n", ",2,,9\n", "line 3 has more cells"),
+        ("split", "spilt", "column spilt. Name it split"),
+        ("lesion_id", "lesion", "column lesion. Name it lesion_id"),
+        ("lesion_id", "dx", "two columns named dx"),
+        ("dx", "label", "gives no diagnosis"),
+        ("file", "name", "no header"),
+        ("6.5", "large", "diameter_mm is 'large'"),
+        ("val,3", "test,3", "the split is 'test'"),
+    ],
+)
+def test_a_wrong_table_is_never_guessed_at(folder, old, new, cause):
+    with pytest.raises(InputError, match=cause):
+        read(folder, TABLE.replace(old, new))
+
+
+def test_two_pictures_of_one_stem_are_told_apart_by_path_and_share_no_mask(folder):
+    (folder / "x/a.jpg").touch()
+    with pytest.raises(InputError, match="'a' fits"):
+        read(folder, TABLE)
+    assert read(folder, "file,dx\nx/a,nv\n")[0].outline is None
+
+
+def test_the_archive_s_export(folder):
+    cases = read(
+        folder,
+        "isic_id,attribution,age_approx,anatom_site_1,anatom_site_2,diagnosis_1,diagnosis_2,"
+        "diagnosis_3,diagnosis_4,diagnosis_confirm_type,fitzpatrick_skin_type,image_type,sex\n"
+        f"a,Vienna,55.0,Trunk,,{MELANOMA},Melanoma in situ,,histopathology,II,dermoscopic,male\n"
+        "b,,,,,Malignant,Merkel cell proliferation,Merkel cell carcinoma,,,,dermoscopic,\n"
+        "c,,,,,Benign,Benign epidermal proliferations,Epidermal nevus,,,,dermoscopic,\n"
+        "d,,,,,Benign,,,,,,clinical: overview,\n",
+    )
+    assert [case.diagnosis for case in cases] == ["mel", "malignant_other", "benign_other"]
+    a = cases[0]
+    assert (a.clinic, a.age, a.site, a.skin_type) == ("Vienna", 55, "trunk", "II")
+    assert (a.invasion, a.biopsied) == ("in situ", True)
+
+
+def test_the_archive_s_former_export(folder):
+    cases = read(
+        folder,
+        "isic_id,benign_malignant,diagnosis,mel_class\n"
+        "a,malignant,melanoma,invasive melanoma\nb,benign,scar,\nc,,,\nd,,basal cell carcinoma,\n",
+    )
+    assert [case.diagnosis for case in cases] == ["mel", "benign_other", "unknown", "bcc"]
+    assert cases[0].invasion == "invasive"
+
+
+def test_a_capture_is_a_case_with_the_mask_that_analyze_writes(tmp_path, capture_file, assessment):
+    shutil.copy(capture_file, tmp_path)
+    write_mask(assessment, tmp_path / "masks/lesion.png")
+    (case,) = read(tmp_path, "file,dx\nlesion,mel\n")
+    assert case.picture().shape == (*assessment.images.lesion.shape, 3)
+    assert np.array_equal(case.mask(), assessment.images.lesion)
+
+
+def public(number, diagnosis="nv", lesion=None, **known):
+    return Case(Path(f"ISIC_{number:07}.jpg"), diagnosis, lesion or f"own {number}", **known)
+
+
+@given(st.lists(st.tuples(st.text("abc", max_size=3), st.text("xyz", max_size=3)), min_size=1))
+def test_no_patient_or_lesion_is_on_both_sides(ids):
+    cases = [public(n, lesion=lesion, patient=patient) for n, (patient, lesion) in enumerate(ids)]
+    for sides in (deal(cases, 3), [case.split for case in with_splits(cases)]):
+        for field in ("patient", "lesion"):
+            pairs = {(getattr(c, field), side) for c, side in zip(cases, sides, strict=True)}
+            assert max(Counter(name for name, _ in pairs if name).values(), default=1) == 1
+
+
+def test_each_split_gets_its_share_of_each_diagnosis_however_the_table_is_sorted():
+    cases = [public(n, "mel" if n % 10 == 0 else "nv") for n in range(140)]
+    split = with_splits(cases)
+    assert Counter(c.diagnosis for c in split if c.split == "val") == {"mel": 2, "nv": 18}
+    assert with_splits(cases[::-1]) == split[::-1]
+
+
+@pytest.mark.parametrize("link", ["patient", "copy"])
+def test_a_table_that_splits_a_patient_or_a_copy_is_refused(folder, link):
+    table = f"file,dx,split,patient_id\na,nv,train,p\nc,nv,val,{'P' if link == 'patient' else ''}\n"
+    if link == "copy":
+        shutil.copy(folder / "images/a.JPG", folder / "c.webp")
+    with pytest.raises(InputError, match="Put them in one split"):
+        with_splits(read(folder, table))

@@ -1,0 +1,85 @@
+import importlib.util
+import shutil
+
+import pytest
+from PIL import Image
+
+from dermacube.inference.models import SHIPPED, Models
+from dermacube.study.dataset import read_cases
+
+pytestmark = [
+    pytest.mark.skipif(
+        not importlib.util.find_spec("litert_torch"), reason="needs the train extra"
+    ),
+    pytest.mark.timeout(600),
+]
+
+
+@pytest.fixture
+def folder(tmp_path, photo, capture_file):
+    """With no splits given, and one capture among the photographs."""
+    (tmp_path / "data/masks").mkdir(parents=True)
+    for turn, name in enumerate("abcd"):
+        photo.rotate(turn).save(tmp_path / f"data/{name}.JPG")
+    shutil.copy(capture_file, tmp_path / "data")
+    mask = Image.new("L", photo.size)
+    mask.paste(255, (200, 100, 400, 350))
+    mask.save(tmp_path / "data/masks/b_segmentation.png")
+    (tmp_path / "data/metadata.csv").write_text("file,dx\na,bcc\nb,mel\nc,nv\nd,nv\nlesion,mel\n")
+    return tmp_path / "data"
+
+
+def test_a_tiny_model_trains_converts_runs_and_is_evaluated(folder, run, tmp_path):
+    options = ("--out", "m", "--folds", 2, "--epochs", 30)
+    assert "every lesion" in run("train", folder, *options, "--outliner-epochs", 15).stdout
+    assert not list((tmp_path / "m").rglob("*.npy"))
+    models = Models.load(tmp_path / "m")
+    picture = read_cases(folder)[0].picture()
+    logits, _ = models.classifier(picture, models.outliner(picture).mask)
+    assert len(set(logits)) == 7
+    assert models.manifest.trained_on == {"unattributed": 3, "SIMULATED": 1}
+    (evaluation,) = run("evaluate", folder, "--models", "m", "--json").results
+    assert [outcome["diagnosis"] for outcome in evaluation["outcomes"]] == ["bcc"]
+    assert "already holds" in run("train", folder, *options, status=1).stderr
+
+
+def test_a_run_resumes_from_what_is_finished_and_keeps_the_shipped_outliner(folder, run, tmp_path):
+    options = ("--out", "m", "--folds", 2, "--epochs", 1)
+    (whole := folder / "a.JPG").rename(kept := tmp_path / "kept")
+    whole.write_text("cut short")
+    assert "a.JPG is not a JPEG" in run("train", folder, *options, status=1).stderr
+    kept.replace(whole)
+    for fold in (1, 2):
+        shutil.copy(SHIPPED / f"classifier-{fold}.tflite", tmp_path / "m")
+    assert "converting" not in run("train", folder, *options).stderr
+    assert Models.load(tmp_path / "m").manifest.outliner == Models.load().manifest.outliner
+    (tmp_path / "m/manifest.json").unlink()
+    assert "other data or options" in run("train", folder, *options[:-1], 2, status=1).stderr
+
+
+def test_an_interrupted_fit_ends_with_the_same_weights(tmp_path, monkeypatch):
+    torch = pytest.importorskip("torch")
+    fitting = pytest.importorskip("dermacube.study.fit")
+    monkeypatch.setattr(fitting, "_CHECKPOINT_EVERY_STEPS", 2)
+
+    class Lesson:
+        learning_rate = 0.1
+
+        def __init__(self, steps):
+            self.steps = iter(range(steps))
+
+        def example(self, rng, _progress):
+            return (rng.random(3, "f4"),)
+
+        def loss(self, *outputs):
+            next(self.steps)
+            return torch.stack(outputs).square().mean()
+
+    def weights(name, steps):
+        torch.manual_seed(0)
+        network = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.Linear(3, 2))
+        return fitting.fit(network, Lesson(steps), 20 * fitting.BATCH, tmp_path / name)[1].weight
+
+    with pytest.raises(StopIteration):
+        weights("cut", 9)
+    assert torch.equal(weights("cut", 12), weights("whole", 20))

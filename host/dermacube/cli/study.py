@@ -19,7 +19,7 @@ def train(
     data: Data,
     out: Annotated[Path, Option(help="The model folder to make.")],
     table: Table = None,
-    epochs: Annotated[float, Option(min=0.01, max=1000, help="For each classifier.")] = 28,
+    epochs: Annotated[float, Option(min=0.01, max=1000, help="For each classifier.")] = 30,
     folds: Annotated[int, Option(min=2, max=10, help="One classifier leaves out each.")] = 4,
     outliner_epochs: Annotated[
         float, Option(min=0, max=1000, help="With 0, the shipped outliner is kept.")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dermacube.core.arrays import Mask, Picture
+from dermacube.core.arrays import Floats, Mask, Picture
 from dermacube.core.diagnoses import MELANOMA
 from dermacube.core.errors import InputError
 from dermacube.files import inputs
@@ -91,7 +91,7 @@ class Case:
                 raise InputError(f"{self.path} is from an uncalibrated probe. Remove its row.")
             return develop(capture, capture.calibration).picture
 
-        return self._cached(self.path, decode)
+        return self.cached("picture", decode)
 
     def mask(self, shape: tuple[int, ...] = ()) -> Mask | None:
         """The file is of the whole input; this is of the picture, whose `shape` may be known."""
@@ -104,16 +104,17 @@ class Case:
             whole = read_mask(self.outline, (optics.height, optics.width))
             return whole[optics.field.slices()].copy()
 
-        return self._cached(self.outline, decode) if self.outline else None
+        return self.cached("mask", decode) if self.outline else None
 
-    def _cached(self, source: Path, decode: Callable[[], Picture]) -> Picture:
-        """Training reads each file many times; with a `cache` folder it is decoded once."""
+    def cached(self, kind: str, make: Callable[[], Floats]) -> Floats:
+        """Training needs each many times; with a `cache` folder it is made once."""
         if not self.cache:
-            return decode()
-        path = self.cache / f"{source_id(source)}-{source.stat().st_mtime_ns}.npy"
+            return make()
+        changed_ns = sum(file.stat().st_mtime_ns for file in (self.path, self.outline) if file)
+        path = self.cache / f"{source_id(self.path)}-{changed_ns}.{kind}.npy"
         if not path.exists():
             with tempfile.NamedTemporaryFile(dir=self.cache, delete=False) as partial:
-                np.save(partial, decode())
+                np.save(partial, make())
             Path(partial.name).replace(path)
         return np.asarray(np.load(path, mmap_mode="r"))
 

@@ -50,7 +50,6 @@ def fit(
     models = nn.ModuleList([network, average])
     if checkpoint.exists():
         _restore(checkpoint, models, optimiser)
-    bfloat16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     first, started_s, losses = int(average.n_averaged), time.monotonic(), []
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
@@ -59,7 +58,7 @@ def fit(
             rngs = np.random.default_rng(step_seed).spawn(BATCH)
             drawn = pool.map(lesson.example, rngs, [step / steps] * BATCH)
             views, *truths = (torch.from_numpy(np.stack(p)) for p in zip(*drawn, strict=True))
-            with torch.autocast("cpu", enabled=bfloat16):
+            with torch.autocast("cpu", enabled=has_bfloat16()):
                 outputs = network(views)
             loss = lesson.loss(*(output.float() for output in outputs), *truths)
             optimiser.param_groups[0]["lr"] = lesson.learning_rate * _schedule(step / steps)
@@ -75,6 +74,10 @@ def fit(
                 log.info("%s: %s, %.0f min left", checkpoint.stem, progress, left_min)
                 losses.clear()
     return average.module.eval()
+
+
+def has_bfloat16() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _schedule(progress: float) -> float:

@@ -21,6 +21,7 @@ from dermacube.study.decoys import decoy
 OUTLINER_PX, OUTLINER_MARGIN = 192, 1.7
 CLASSIFIER_MARGIN = 1.2
 _CLASSIFIER_PX = {0.45: 160, 0.7: 192, 1: 256}  # up to that share of the run; small is quick
+_IMITATION = 5.0  # the weight of the teacher's description, against that of the label
 _MASK_PX = OUTLINER_PX // 4
 
 
@@ -64,8 +65,10 @@ class DiagnosisLesson:
 
     learning_rate = 8e-4
 
-    def __init__(self, cases: Sequence[Case], windows: Sequence[Window]) -> None:
-        self.cases, self.windows = cases, windows
+    def __init__(
+        self, cases: Sequence[Case], windows: Sequence[Window], descriptions: Floats
+    ) -> None:
+        self.cases, self.windows, self.descriptions = cases, windows, descriptions
         self._cumulative_share = np.cumsum(shares(cases))
 
     def example(self, rng: Generator, progress: float = 1, /) -> tuple[Floats, ...]:
@@ -75,12 +78,13 @@ class DiagnosisLesson:
         window = _jostle(self.windows[index], rng, zoom=0.16, shift=0.04)
         seen = augment(*cut(case.picture(), window, size_px), rng)
         truth = np.array([name == case.diagnosis for name in DIAGNOSES], np.float32)
-        return to_network(seen[:, :: rng.choice([1, -1])]), truth
+        return to_network(seen[:, :: rng.choice([1, -1])]), truth, self.descriptions[index]
 
     @staticmethod
-    def loss(logits: Tensor, _embedding: Tensor, truth: Tensor) -> Tensor:
+    def loss(logits: Tensor, guess: Tensor, truth: Tensor, description: Tensor) -> Tensor:
         # Smoothing would flatten the low scores, where the threshold lies.
-        return functional.cross_entropy(logits, truth) + 1e-4 * torch.square(logits).mean()
+        wrong = functional.cross_entropy(logits, truth) + 1e-4 * torch.square(logits).mean()
+        return wrong + _IMITATION * (1 - functional.cosine_similarity(guess, description).mean())
 
 
 def shares(cases: Sequence[Case]) -> Floats:

@@ -10,6 +10,7 @@ from torch.nn import functional
 from dermacube.core.diagnoses import DIAGNOSES
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
+_DESCRIPTION_SIZE = 768
 
 
 class _OnBackbone(nn.Module):
@@ -63,17 +64,21 @@ class Outliner(_OnBackbone):
 
 
 class Classifier(_OnBackbone):
-    """Gives a logit for each diagnosis, and the embedding that they are read from."""
+    """Gives a logit for each diagnosis, and the embedding that they are read from.
+
+    In training, the second output is its guess at the teacher's description instead.
+    """
 
     def __init__(self, *, pretrained: bool = True) -> None:
         super().__init__(pretrained=pretrained, num_classes=0, drop_path_rate=0.1)
         self.head = nn.Sequential(
             nn.Dropout(0.2), nn.Linear(self.backbone.head_hidden_size, len(DIAGNOSES))
         )
+        self.describe = nn.Linear(self.backbone.head_hidden_size, _DESCRIPTION_SIZE)
 
     def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
         embedding = self.backbone(views.permute(0, 3, 1, 2))
-        return self.head(embedding), embedding
+        return self.head(embedding), self.describe(embedding) if self.training else embedding
 
 
 def _convolution(inputs: int, outputs: int, size: int) -> nn.Module:

@@ -20,7 +20,7 @@ from dermacube.imaging.views import Window
 from dermacube.inference.classifier import Ensemble
 from dermacube.inference.models import LEARNT, MANIFEST, SHIPPED, TERMS, Manifest, NetworkFile
 from dermacube.inference.outliner import Outliner
-from dermacube.study import lessons, networks, operating_point, splits
+from dermacube.study import lessons, networks, operating_point, splits, teacher
 from dermacube.study.dataset import Case, read_cases
 from dermacube.study.labels import CANCERS
 from dermacube.study.teach import Course, teach
@@ -104,10 +104,12 @@ def _classifiers(
     log.info("Framing each lesion")
     masks = (outliner(c.picture()).mask if (m := c.mask()) is None else m for c in cases)
     windows = [Window.around(mask, lessons.CLASSIFIER_MARGIN) for mask in masks]
-    courses = []
+    descriptions, courses = teacher.descriptions(cases, windows), []
     for fold in range(recipe.folds):
         kept = [i for i in range(len(cases)) if folds[i] != fold]
-        lesson = lessons.DiagnosisLesson([cases[i] for i in kept], [windows[i] for i in kept])
+        lesson = lessons.DiagnosisLesson(
+            [cases[i] for i in kept], [windows[i] for i in kept], descriptions[kept]
+        )
         path, examples = out / f"classifier-{fold + 1}.tflite", math.ceil(recipe.epochs * len(kept))
         courses.append(Course(networks.Classifier, lesson, examples, fold, _checkpoint(path), path))
     teach(courses)

@@ -12,6 +12,7 @@ from dermacube_twin.sensor import white_electrons
 from dermacube_twin.unit import Unit
 
 SOUND = Drive(precharge_v=8.5, current_a=0.4, width_us=1000)
+STRONGEST = Drive(10, 0.5, 10_000)
 CAPTURE_ID = "0" * 32
 
 
@@ -56,3 +57,21 @@ def trigger(twin):
     twin.circuit.drive(Pin.FIRE, True)
     twin.circuit.drive(Pin.FIRE, False)
     twin.clock.sleep(0.02)
+
+
+def assert_within_limits(twin):
+    """By the twin's own count of the light that it gave out."""
+    limits = twin.unit.board.limits
+    rows = [(p.start_s, p.lit_s, p.current_a, p.dose_j_m2, p.tip_c) for p in lit(twin)]
+    start_s, lit_s, current_a, dose_j_m2, tip_c = np.reshape(rows, (-1, 5)).T
+    assert (lit_s <= limits.max_width_us * 1e-6 + 1e-9).all()
+    assert (current_a <= 0.5 * 1.015).all()  # the sink's own tolerance
+    assert (dose_j_m2 <= limits.max_pulse_dose_j_m2).all()
+    assert (tip_c <= 41).all()
+    ends = np.searchsorted(start_s, start_s + limits.window_s)
+    for each, most in (
+        (lit_s, limits.max_duty * limits.window_s + 1e-9),
+        (dose_j_m2, limits.max_window_dose_j_m2),
+    ):
+        before = np.concatenate([[0], each.cumsum()])
+        assert (before[ends] - before[:-1] <= most).all()

@@ -3,44 +3,76 @@
 import argparse
 import logging
 import os
+import socket
 import sys
+from contextlib import closing
 from pathlib import Path
 
+import msgspec
 import zmq
 
 from dermacube_probe.board import REFERENCE_BOARD, load_board
 from dermacube_probe.daemon import open_daemon
+from dermacube_probe.drivers.lines import Lines
 from dermacube_probe.drivers.platform import Platform
 from dermacube_probe.errors import ProbeFaultError
-from dermacube_probe.protocol import storage, wire
+from dermacube_probe.protocol import card, storage, wire
 from dermacube_probe.state import State
+
+log = logging.getLogger(__name__)
+
+_JOBS = "run the daemon; lower every output; print the label for the card; list or revoke keys"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="dermacube-probe",
-        description="Run the dermacube probe's daemon.",
+        description="The dermacube probe's daemon.",
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
-    home = Path.home() / ".local/state/dermacube-probe"
+    jobs = ("run", "off", "label", "keys")
+    parser.add_argument("job", nargs="?", default="run", choices=jobs, help=_JOBS)
+    state, tickets = Path("/var/lib/dermacube-probe"), Path("/boot/firmware", card.FOLDER)
     parser.add_argument("--board", type=Path, default=REFERENCE_BOARD, help="the board file")
-    parser.add_argument("--state", type=Path, default=home, help="keys and calibrations")
-    parser.add_argument("--listen", default=f"tcp://*:{wire.PORT}", help="a ZeroMQ address")
-    parser.add_argument("--allow", metavar="KEY", help="admit this host, print our key and exit")
+    parser.add_argument("--state", type=Path, default=state, help="keys, calibrations and spool")
+    parser.add_argument("--card", type=Path, default=tickets, help="where hosts leave their keys")
+    parser.add_argument("--listen", default=f"tcp://*:{wire.PORT}", help="a ZeroMQ TCP address")
+    parser.add_argument("--revoke", metavar="KEY", help="with `keys`: shut this host out")
     arguments = parser.parse_args()
+    if arguments.revoke and arguments.job != "keys":
+        parser.error("--revoke goes with `keys`")
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     try:
-        board, state = load_board(arguments.board), State(arguments.state.resolve())
-        if arguments.allow:
-            state.allow(storage.key_from_text(arguments.allow))
-            sys.stdout.write(f"{storage.key_to_text(state.public_key)}\n")
-            return
-        os.chdir(state.folder)
-        with open_daemon(board, Platform.raspberry_pi(), state, arguments.listen) as daemon:
-            logging.getLogger(__name__).info("Listening on %s", daemon.server.address)
-            daemon.run()
+        _do(arguments)
     except (ProbeFaultError, OSError, ValueError, zmq.ZMQError) as error:
         sys.exit(f"dermacube-probe: {error}")
+
+
+def _do(arguments: argparse.Namespace) -> None:
+    state = State(arguments.state.resolve())
+    if arguments.job == "label":
+        label = card.Label(
+            1, storage.key_to_text(state.public_key), f"{socket.gethostname()}.local"
+        )
+        sys.stdout.write(f"{msgspec.json.encode(label).decode()}\n")
+    elif arguments.job == "keys":
+        if arguments.revoke:
+            if arguments.revoke not in (host.key for host in state.hosts.all()):
+                raise ValueError(f"No host has the key {arguments.revoke!r}.")
+            state.hosts.revoke(arguments.revoke)
+        sys.stdout.writelines(f"{h.key} {h.role} {h.name!r}\n" for h in state.hosts.all())
+    else:
+        board, tickets = load_board(arguments.board), arguments.card.resolve()
+        os.chdir(state.folder)
+        platform = Platform.raspberry_pi()
+        if arguments.job == "off":
+            with closing(Lines(platform.gpio, board.pins)) as lines:
+                lines.claim()
+            return
+        state.hosts.admit_from_card(tickets)
+        with open_daemon(board, platform, state, arguments.listen) as daemon:
+            log.info("Listening on %s", daemon.server.address)
+            daemon.run()
 
 
 if __name__ == "__main__":

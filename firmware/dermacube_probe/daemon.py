@@ -4,49 +4,58 @@ import logging
 import signal
 import sys
 import uuid
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import assert_never
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from dermacube_probe import __version__
 from dermacube_probe.board import Board
-from dermacube_probe.drivers.hardware import Hardware, open_hardware
+from dermacube_probe.captures import Captures, Send
+from dermacube_probe.door import Door
+from dermacube_probe.drivers.hardware import open_hardware
 from dermacube_probe.drivers.platform import Platform
 from dermacube_probe.errors import ProbeFaultError
 from dermacube_probe.protocol import messages as m
-from dermacube_probe.protocol.instrument import Instrument, ScanRecord
+from dermacube_probe.protocol.instrument import Instrument
+from dermacube_probe.protocol.storage import key_to_text
+from dermacube_probe.selftest import SelfTest
 from dermacube_probe.sequencer import Sequencer
 from dermacube_probe.server import Peer, Server
 from dermacube_probe.state import State
+from dermacube_probe.tenancy import Tenancy
+from dermacube_probe.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
-MAX_WAITING_CAPTURES = 3  # for each host
 _POLL_MS = 10
-_MAX_PEERS = 16
 _RETRY_NS = 5 * 10**9
-
-
-@dataclass(frozen=True)
-class _Waiting:
-    """A capture that its host has not yet acknowledged."""
-
-    host_key: str
-    frames: list[m.ScanFrame]
-    record: ScanRecord
-    made_ns: int
 
 
 class Daemon:
     def __init__(
-        self, board: Board, platform: Platform, hardware: Hardware, state: State, server: Server
+        self, board: Board, platform: Platform, state: State, address: str, stack: ExitStack
     ) -> None:
-        self.server, self._state = server, state
-        self._clock, self._button = platform.clock, hardware.button
-        self._sequencer = Sequencer(board, hardware, platform.clock)
+        self._state, self._clock = state, (clock := platform.clock)
+        hardware = stack.enter_context(open_hardware(platform, board, state.folder))
+        clock.sleep(board.limits.window_s)  # the daemon before may have spent the light allowance
+        self._button, self._sequencer = hardware.button, Sequencer(board, hardware, clock)
+        self._self_test = SelfTest(board, self._sequencer)
+        self._captures = stack.enter_context(
+            closing(Captures(board, self._sequencer, state, clock))
+        )
+        self.server = stack.enter_context(closing(Server(state, address)))
+        bound, us = (
+            urlsplit(self.server.address),
+            m.Paired(key_to_text(state.public_key), platform.serial),
+        )
+        self._door = stack.enter_context(
+            closing(Door((bound.hostname or "", bound.port or 0), state.hosts, us, clock))
+        )
+        self._tenancy, self._watchdog = Tenancy(self.server, state.hosts, clock), Watchdog(clock)
         self._instrument = Instrument(
             platform.serial,
             __version__,
@@ -55,9 +64,7 @@ class Daemon:
             board.bands,
             board.analogue.capacitance_f,
         )
-        self._greeted: list[Peer] = []
-        self._listener: tuple[Peer, m.Listen] | None = None
-        self._waiting: dict[str, _Waiting] = {}
+        self._missed: deque[tuple[m.Host, m.Failure]] = deque(maxlen=8)
         self._retry_ns = 0
 
     def run(self) -> None:
@@ -68,109 +75,142 @@ class Daemon:
             self.step()
 
     def step(self) -> None:
+        self._watchdog.feed()
         self._keep_alive()
-        if self._button.was_pressed() and self._listener:
-            (peer, listen), self._listener = self._listener, None
-            if self.server.send(peer, m.Pressed(ref=listen.ref)):  # not for a host that has gone
-                self._serve(peer, m.Scan(listen.token, ref=listen.ref))
-        elif received := self.server.receive(_POLL_MS):
+        self._tenancy.expire_if_idle()
+        self._mind_button()
+        self._door.serve(held=self._button.is_held)
+        if received := self.server.receive(_POLL_MS):
             self._serve(*received)
 
     def _keep_alive(self) -> None:
-        if self._clock.monotonic_ns() >= self._retry_ns:
+        if self._clock.monotonic_ns() >= self._retry_ns and not self._self_test.failures:
             try:
                 self._sequencer.keep_alive()
             except ProbeFaultError as fault:
                 log.warning("%s", fault)
                 self._retry_ns = self._clock.monotonic_ns() + _RETRY_NS
 
+    def _mind_button(self) -> None:
+        """With no lesion selected the capture waits for the release, as a hold means pairing."""
+        event = self._button.poll()
+        if event == "pressed" and (listener := self._tenancy.take_listener()):
+            self._button.spend()
+            peer, listen, _ = listener
+            self.server.send(peer, m.Pressed(ref=listen.ref))
+            self._serve(peer, m.Scan(listen.capture_id, listen.token, ref=listen.ref))
+        elif event == "tapped" and (host := self._state.hosts.at_bedside):
+            end = _or_refusal(lambda: self._capture(host, m.Scan(uuid.uuid4().hex), lambda _: None))
+            if isinstance(end, m.Refusal):
+                self._missed.append((host, m.Failure(end.code, end.message)))
+
     def _serve(self, peer: Peer, request: m.Request) -> None:
-        try:
-            answer = self._answer(peer, request)
-        except ProbeFaultError as fault:
-            answer = m.Refusal(fault.code, str(fault))
-        except OSError as error:
-            answer = m.Refusal("storage", f"The probe cannot use its card: {error.strerror}.")
-        self._send(peer, request, answer)
+        def send(message: m.Message) -> None:
+            self.server.send(peer, replace(message, ref=request.ref))
 
-    def _send(self, peer: Peer, request: m.Request, message: m.Message) -> None:
-        self.server.send(peer, replace(message, ref=request.ref))
+        send(_or_refusal(lambda: self._answer(peer, request, send)))
 
-    def _answer(self, peer: Peer, request: m.Request) -> m.Message:  # noqa: C901 (one case each)
-        if peer not in self._greeted and not isinstance(request, m.Hello):
-            raise ProbeFaultError("handshake", "The probe restarted or was not greeted. Reconnect.")
+    def _answer(self, peer: Peer, request: m.Request, send: Send) -> m.Message:
+        if not (host := self._state.hosts.get(peer.key)):
+            raise ProbeFaultError("not-paired", "This host's key was revoked. Pair it again.")
+        if isinstance(request, m.KeyRequest):  # a stolen host that holds the probe cannot bar this
+            return self._manage_keys(host, request)
+        if isinstance(request, m.Hello):
+            return self._greet(peer, host, request)
+        self._tenancy.check(peer)
+        if isinstance(request, m.CaptureRequest):
+            return self._serve_captures(peer, host, request, send)
+        return self._serve_bench(host, request)
+
+    def _manage_keys(self, host: m.Host, request: m.KeyRequest) -> m.Message:
+        if isinstance(request, m.Revoke):
+            if host.role == "service" and request.key != host.key:
+                raise ProbeFaultError("role", "A service key can revoke only itself.")
+            self._state.hosts.revoke(request.key)
+        return m.Hosts(self._state.hosts.all())
+
+    def _greet(self, peer: Peer, host: m.Host, hello: m.Hello) -> m.Welcome:
+        if hello.version != m.VERSION:
+            raise ProbeFaultError("version", m.version_mismatch(m.VERSION, hello.version))
+        self._tenancy.claim(peer, hello.session)
+        if hello.unix_s is not None:
+            self._captures.set_time(hello.unix_s)
+        with suppress(OSError):  # a full card must not keep out the host that would empty it
+            self._state.hosts.connected(host)
+        return self._welcome(host)
+
+    def _serve_captures(
+        self, peer: Peer, host: m.Host, request: m.CaptureRequest, send: Send
+    ) -> m.Message:
         match request:
-            case m.Hello():
-                return self._greet(peer, request)
+            case m.Listen() | m.Scan() if host.role == "service" and (
+                request.token or isinstance(request, m.Listen)
+            ):
+                raise ProbeFaultError("role", "A service key cannot capture a patient's lesion.")
             case m.Scan():
-                return self._scan(peer, request)
+                return self._capture(host, request, send)
+            case m.Resend():
+                return self._captures.resend(host, request.capture_id, send)
+            case m.Acknowledge():
+                self._state.spool.drop(host, request.capture_id)
+            case m.Listen():
+                self._tenancy.listen(peer, request)
+            case m.Unlisten():
+                self._tenancy.expire("The lesion is no longer selected")
+            case _:
+                assert_never(request)
+        return m.Done()
+
+    def _serve_bench(self, host: m.Host, request: m.BenchRequest) -> m.Message:
+        """None of these needs the self-test passed: they are how to find why it failed."""
+        match request:
+            case m.Ping():
+                return self._welcome(host)
             case m.Fire():
                 frame = self._sequencer.fire(request.wavelength_nm, request.drive)
                 return m.Frames((frame,), self._sequencer.status())
             case m.Preview():
                 return m.Frames(self._sequencer.preview(), self._sequencer.status())
-            case m.Resend():
-                return self._resend(peer, request)
             case m.GetCalibration():
                 return m.CalibrationData(self._state.calibration(request.calibration_id))
             case m.PutCalibration():
                 self._state.keep_calibration(request.data)
-            case m.Listen():
-                self._listener = peer, request
-            case m.Acknowledge():
-                if request.capture_id in self._waiting_for(peer):
-                    del self._waiting[request.capture_id]
+                return m.Done()
             case _:
                 assert_never(request)
-        return m.Done()
 
-    def _greet(self, peer: Peer, hello: m.Hello) -> m.Welcome:
-        if hello.version != m.VERSION:
-            raise ProbeFaultError(
-                "version",
-                f"The probe speaks protocol {m.VERSION} and the host {hello.version}. "
-                f"Update the {'probe' if hello.version > m.VERSION else 'host'}.",
-            )
-        self._greeted = [*(p for p in self._greeted if p != peer), peer][-_MAX_PEERS:]
-        waiting = self._waiting_for(peer)
-        return m.Welcome(m.VERSION, self._instrument, self._state.calibration_id, waiting)
+    def _capture(self, host: m.Host, request: m.Scan, send: Send) -> m.Message:
+        self._self_test.require_pass()
+        return self._captures.take(host, request, send)
 
-    def _scan(self, peer: Peer, request: m.Scan) -> m.Message:
-        if len(self._waiting_for(peer)) >= MAX_WAITING_CAPTURES:
-            message = "The probe holds captures that this host has yet to collect. Reconnect."
-            raise ProbeFaultError("full", message)
-        capture_id, sent = uuid.uuid4().hex, list[m.ScanFrame]()
-
-        def emit(frame: m.Frame) -> None:
-            sent.append(m.ScanFrame(capture_id, frame))
-            self._send(peer, request, sent[-1])
-
-        record = self._sequencer.scan(
-            emit,
-            capture_id=capture_id,
-            token=request.token,
+    def _welcome(self, host: m.Host) -> m.Welcome:
+        status, missed = None, [miss for miss in self._missed if miss[0] == host]
+        with suppress(ProbeFaultError):
+            status = self._sequencer.status()
+        for miss in missed:
+            self._missed.remove(miss)
+        return m.Welcome(
+            version=m.VERSION,
+            instrument=self._instrument,
+            role=host.role,
             calibration_id=self._state.calibration_id,
-            drives=request.drives,
+            status=status,
+            self_test=self._self_test.failures,
+            waiting=self._state.spool.waiting(host),
+            missed=tuple(failure for _, failure in missed),
         )
-        self._waiting[capture_id] = _Waiting(peer.key, sent, record, self._clock.monotonic_ns())
-        return m.ScanEnd(record)
 
-    def _resend(self, peer: Peer, request: m.Resend) -> m.Message:
-        if request.capture_id not in self._waiting_for(peer):
-            raise ProbeFaultError("unknown-capture", "The probe no longer has that capture.")
-        held = self._waiting[request.capture_id]
-        for frame in held.frames:
-            self._send(peer, request, frame)
-        return m.ScanEnd(held.record, age_s=(self._clock.monotonic_ns() - held.made_ns) * 1e-9)
 
-    def _waiting_for(self, peer: Peer) -> tuple[str, ...]:
-        return tuple(name for name, held in self._waiting.items() if held.host_key == peer.key)
+def _or_refusal(action: Callable[[], m.Message]) -> m.Message:
+    try:
+        return action()
+    except ProbeFaultError as fault:
+        return m.Refusal(fault.code, str(fault))
+    except OSError as error:
+        return m.Refusal("storage", f"The probe cannot use its card: {error.strerror}.")
 
 
 @contextmanager
 def open_daemon(board: Board, platform: Platform, state: State, address: str) -> Iterator[Daemon]:
-    with (
-        open_hardware(platform, board, state.folder) as hardware,
-        closing(Server(state, address)) as server,
-    ):
-        yield Daemon(board, platform, hardware, state, server)
+    with ExitStack() as stack:
+        yield Daemon(board, platform, state, address, stack)

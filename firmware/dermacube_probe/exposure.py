@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dermacube_probe.board import Board
+from dermacube_probe.protocol.coding import Pixels
 from dermacube_probe.protocol.instrument import Band, Drive
-from dermacube_probe.protocol.messages import Pixels
 
 PREVIEW_STEP = 8
 _PREVIEW_LEVEL = 0.4

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
 
 from dermacube_probe import exposure
 from dermacube_probe.board import Board
@@ -10,8 +12,9 @@ from dermacube_probe.drivers.camera import STREAM_TIMEOUT_S, Readout
 from dermacube_probe.drivers.hardware import Hardware
 from dermacube_probe.drivers.lights import Flash
 from dermacube_probe.errors import ProbeFaultError
+from dermacube_probe.protocol.coding import Pixels
 from dermacube_probe.protocol.instrument import Band, Drive, Exposure, ScanRecord, Status
-from dermacube_probe.protocol.messages import Frame, Pixels
+from dermacube_probe.protocol.messages import Frame
 from dermacube_probe.safety import Guard
 
 _READOUT_STARTS_WITHIN_NS = 2_000_000  # of the pulse's end; the next frame is 16 ms later
@@ -23,6 +26,13 @@ _COLOUR_PREVIEW_NM = (470, 550, 600)
 # previews stop early enough to leave room for one and its retake.
 _PREVIEW_RESERVE, _SCAN_RESERVE = 0.7, 0.35
 _SCAN_PATIENCE_S = 1.5  # any longer, and the operator would have stopped holding still
+_TEST_CURRENT_A, _TEST_WIDTH_US = 0.1, 1000
+_UNWANTED_FRAME_S = 0.025  # by then it has been read out, and dropped
+
+
+class Exposed(NamedTuple):
+    exposure: Exposure
+    pixels: Pixels
 
 
 class Sequencer:
@@ -67,7 +77,7 @@ class Sequencer:
 
     def scan(
         self,
-        emit: Callable[[Frame], None],
+        emit: Callable[[Exposed], None],
         *,
         capture_id: str,
         token: str = "",
@@ -93,10 +103,11 @@ class Sequencer:
                 (None, *bands), (dark, *drives), (*drives, None), strict=True
             ):
                 pulse, pixels = self._expose(band, drive, following)
-                _prove_light(band, pulse)
+                _prove_light(band, drive, pulse.photodiode_v)
                 pulses.append(pulse)
-                emit(Frame.of(pulse, pixels))
+                emit(Exposed(pulse, pixels))
             ended_ns = self._clock.monotonic_ns()
+        self.prove_switches()  # last, so that one which failed on the way is caught too
         return ScanRecord(
             capture_id,
             token,
@@ -109,9 +120,44 @@ class Sequencer:
             press_s=(ended_ns - pressed_ns) * 1e-9,
         )
 
-    def _look(self, band: Band, drive: Drive) -> Pixels:
+    def prove_switches(self) -> None:
+        """With no band selected, no current may flow. A shorted one would light others' frames."""
+        bands, limits = self._board.bands, self._board.limits
+        precharge_v = max(self._test_drive(band).precharge_v for band in bands)
+        drive = Drive(precharge_v, self._test_drive(bands[0]).current_a, limits.min_width_us)
+        self._guard.admit(max(bands, key=lambda b: b.dose_j_m2_per_a_s), drive, self.status())
+        if self._flash_unseen(None, drive).current_a > drive.current_a / 4:
+            message = "A band's switch is shorted, so bands mix. Have the probe serviced."
+            raise ProbeFaultError("shorted-band", message)
+
+    def prove_band(self, band: Band) -> None:
+        self._guard.admit(band, drive := self._test_drive(band), self.status())
+        _prove_light(band, drive, self._flash_unseen(band, drive).photodiode_v)
+
+    def prove_camera(self) -> None:
+        with self._streaming():
+            self._look(None, self._dark(self._board.limits.min_width_us))
+
+    def _test_drive(self, band: Band) -> Drive:
+        current_a = min(_TEST_CURRENT_A, *(band.max_current_a for band in self._board.bands))
+        least = exposure.drive_for(self._board, band, current_a * _TEST_WIDTH_US * 1e-6)
+        return Drive(least.precharge_v, current_a, round(least.charge_a_s / current_a * 1e6))
+
+    def _flash_unseen(self, band: Band | None, drive: Drive) -> Flash:
+        """It needs no camera; but if there is one, it is triggered, and counts the frame."""
+        latest, self._latest = self._latest, None
+        try:
+            self._lights.prepare(band, drive)
+            flash = self._lights.flash(band, drive)
+        finally:
+            self._lights.off()
+        self._clock.sleep(_UNWANTED_FRAME_S)
+        self._latest = latest and replace(latest, sequence=latest.sequence + 1)
+        return flash
+
+    def _look(self, band: Band | None, drive: Drive) -> Pixels:
         pulse, pixels = self._expose(band, drive, step=exposure.PREVIEW_STEP)
-        _prove_light(band, pulse)
+        _prove_light(band, drive, pulse.photodiode_v)
         return pixels
 
     @contextmanager
@@ -170,13 +216,13 @@ def _prove_frame(readout: Readout, previous: Readout | None, flash: Flash, drive
         raise ProbeFaultError("frame-mismatch", "A frame did not belong to its pulse. Try again.")
 
 
-def _prove_light(band: Band | None, pulse: Exposure) -> None:
+def _prove_light(band: Band | None, drive: Drive, photodiode_v: float) -> None:
     if band is None:
-        if pulse.photodiode_v > _DARK_PHOTODIODE_V:
+        if photodiode_v > _DARK_PHOTODIODE_V:
             message = "An LED was lit during the dark frame. Have the probe serviced."
             raise ProbeFaultError("stray-light", message)
         return
-    light = pulse.photodiode_v / max(band.photodiode_v_per_a_s * pulse.drive.charge_a_s, 1e-9)
+    light = photodiode_v / max(band.photodiode_v_per_a_s * drive.charge_a_s, 1e-9)
     if not _PLAUSIBLE_LIGHT[0] <= light <= _PLAUSIBLE_LIGHT[1]:
         raise ProbeFaultError(
             "dead-led" if light < 1 else "stray-light",

@@ -1,15 +1,16 @@
 """The probe's end of the link: an encrypted ROUTER socket that only known hosts can reach."""
 
 import logging
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import NamedTuple
 
-import msgspec
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
 from dermacube_probe.protocol import wire
-from dermacube_probe.protocol.messages import Message, Refusal, Request
+from dermacube_probe.protocol.messages import Message, Nudge, Refusal, Request
+from dermacube_probe.protocol.storage import key_to_text
+from dermacube_probe.protocol.watch import Watch
 from dermacube_probe.state import State
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ class Peer(NamedTuple):
 
 class Server:
     def __init__(self, state: State, address: str) -> None:
-        self._state = state
+        self._hosts = state.hosts
         with ExitStack() as stack:
             context = stack.enter_context(zmq.Context())
             # Without this, and before binding, CURVE admits anyone who has the public key.
@@ -33,24 +34,26 @@ class Server:
             self._socket = socket = stack.enter_context(wire.open_socket(context, zmq.ROUTER))
             socket.curve_secretkey, socket.curve_server = state.secret_key, True
             socket.router_mandatory = True  # or what cannot be delivered is dropped in silence
+            socket.rcvhwm = 2
+            self._watch = stack.enter_context(closing(Watch(socket, 2 * wire.MAX_MESSAGE_BYTES)))
             socket.bind(address)
             self.address = socket.getsockopt_string(zmq.LAST_ENDPOINT)
             self.close = stack.pop_all().close
 
     def callback(self, _domain: str, key: bytes) -> bool:
         """The authenticator asks at every handshake, so a key counts as soon as it is added."""
-        return self._state.knows(key)
+        return bool(self._hosts.get(key_to_text(key)))
 
     def receive(self, timeout_ms: int) -> tuple[Peer, Request] | None:
         if not self._socket.poll(timeout_ms):
             return None
-        route, body, *more = self._socket.recv_multipart(copy=False)
-        peer = Peer(route.bytes, str(body.get("User-Id")))
+        route, body = (self._socket.recv(copy=False) for _ in range(2))
+        more = wire.discard_rest(self._socket)
+        self._watch.account(body)
+        peer = Peer(route.bytes, key_to_text(str(body.get("User-Id")).encode()))
         try:
-            if more:
-                raise msgspec.DecodeError("it has several parts")
-            return peer, wire.requests.decode(body.buffer)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            return peer, wire.requests.decode(body.buffer, more=more)
+        except ValueError as error:
             self.send(peer, Refusal("malformed", f"The request was not understood: {error}."))
             return None
 
@@ -59,9 +62,17 @@ class Server:
 
         Encoding copies, so the queue never points into a buffer that is used again.
         """
+        if error := self._queue(peer, message):
+            log.debug("%s not delivered: %s", type(message).__name__, zmq.strerror(error))
+        return not error
+
+    def reaches(self, peer: Peer) -> bool:
+        """Whether that connection still stands. A ROUTER says so only by failing to send."""
+        return self._queue(peer, Nudge()) != zmq.EHOSTUNREACH
+
+    def _queue(self, peer: Peer, message: Message) -> int | None:
         try:
             self._socket.send_multipart([peer.route, wire.encode(message)], zmq.DONTWAIT, False)
         except zmq.ZMQError as error:
-            log.warning("%s not delivered: %s", type(message).__name__, error)
-            return False
-        return True
+            return error.errno
+        return None

@@ -1,23 +1,25 @@
-"""What the probe keeps on its card: its key, the hosts it knows, and its calibrations."""
+"""What the probe keeps on its card: its key, the hosts it knows, calibrations and captures."""
 
 import re
+from functools import cached_property
 from pathlib import Path
 
 from dermacube_probe.errors import ProbeFaultError
+from dermacube_probe.hosts import Hosts
 from dermacube_probe.protocol import storage, wire
+from dermacube_probe.spool import Spool
 
 
 class State:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, spool: str = "spool") -> None:
+        self.folder, self.hosts, self._spool = folder, Hosts(folder / "hosts"), folder / spool
         self.public_key, self.secret_key = storage.own_keys(folder / "secret.key")
         self._calibrations = folder / "calibrations"
 
-    def allow(self, host_key: bytes) -> None:
-        storage.write_durably(self._host_file(host_key), b"")
-
-    def knows(self, host_key: bytes) -> bool:
-        return self._host_file(host_key).exists()
+    @cached_property
+    def spool(self) -> Spool:
+        """Opening it clears away half-written captures, so only the daemon may."""
+        return Spool(self._spool)
 
     @property
     def calibration_id(self) -> str | None:
@@ -36,6 +38,3 @@ class State:
         calibration_id = wire.calibration_id(data)
         storage.write_durably(self._calibrations / calibration_id, data)
         storage.write_durably(self._calibrations / "current", calibration_id.encode())
-
-    def _host_file(self, host_key: bytes) -> Path:
-        return self.folder / "hosts" / storage.key_to_text(host_key)

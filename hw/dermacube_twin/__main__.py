@@ -5,20 +5,27 @@ operator's action, answered by one line; the end of standard input ends the proc
 """
 
 import argparse
+import fcntl
+import itertools
 import json
 import os
 import signal
+import socket
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import cv2
+import msgspec
+import zmq
 
 from dermacube_probe.board import REFERENCE_BOARD, load_board
 from dermacube_probe.daemon import open_daemon
-from dermacube_probe.protocol import storage
+from dermacube_probe.protocol import card, storage
+from dermacube_probe.protocol.messages import Host
 from dermacube_probe.state import State
 from dermacube_twin.clock import TwinClock
 from dermacube_twin.faults import parse_faults
@@ -32,15 +39,34 @@ def main() -> None:
     parser.add_argument("--board", type=Path, default=REFERENCE_BOARD)
     parser.add_argument("--state", type=Path, required=True)
     parser.add_argument("--allow", metavar="KEY", type=storage.key_from_text, required=True)
+    parser.add_argument("--listen", default="tcp://127.0.0.1:*")
+    parser.add_argument("--card", type=Path)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)  # the other cores are the host's
-    board, state = load_board(arguments.board), State(arguments.state)
-    state.allow(arguments.allow)
+    board, state = load_board(arguments.board), State(arguments.state, _own_spool(arguments.state))
+    if not state.hosts.get(key := storage.key_to_text(arguments.allow)):
+        state.hosts.admit(Host(key, socket.gethostname()[:64], "bedside"))
     stage = Stage(arguments.unit, board, TwinClock(time.perf_counter_ns))
-    with open_daemon(board, stage.probe.platform, state, "tcp://127.0.0.1:*") as daemon:
-        _say({"address": daemon.server.address, "key": storage.key_to_text(state.public_key)})
+    with open_daemon(board, stage.probe.platform, state, arguments.listen) as daemon:
+        address, key = daemon.server.address, storage.key_to_text(state.public_key)
+        if arguments.card:
+            label = msgspec.json.encode(card.Label(1, key, address))
+            storage.write_durably(arguments.card / card.FOLDER / card.LABEL, label)
+            state.hosts.admit_from_card(arguments.card / card.FOLDER)
+        _say({"address": address, "key": key})
         threading.Thread(target=_obey, args=(stage,), daemon=True).start()
         daemon.run()
+
+
+def _own_spool(state: Path) -> str:
+    """Unlike a real one, a unit can run twice at once; each run then locks a spool of its own."""
+    state.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for number in itertools.count():
+        with suppress(BlockingIOError):
+            lock = os.open(state / f"spool-{number}.lock", os.O_CREAT, 0o600)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            break
+    return f"spool-{number}"
 
 
 def _obey(stage: Stage) -> None:
@@ -57,8 +83,9 @@ def _obey(stage: Stage) -> None:
 
 
 def _act(stage: Stage, action: str, **details: Any) -> None:
-    if action == "press":
-        stage.probe.circuit.press_button = True
+    if action != "place":
+        circuit = stage.probe.circuit
+        circuit.hold_button, circuit.press_button = details.get("held", False), action == "press"
         return
     faults = parse_faults(details["faults"])
     scene = scene_named(details["scene"], faults, station=stage.unit.seed)
@@ -71,4 +98,7 @@ def _say(answer: dict[str, str]) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except (OSError, zmq.ZMQError) as error:
+        sys.exit(f"The simulated probe cannot run: {error}")

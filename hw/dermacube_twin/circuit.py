@@ -29,7 +29,8 @@ DAC, ADC, PULSE_WORD = (0, 0), (0, 1), (1, 0)
 _TOP_SPEED_HZ = {DAC: 20e6, ADC: 1e6, PULSE_WORD: 10e6}
 _CHARGER_A, _BLEED_OHM, _SINK_HEADROOM_V = 0.35, 15.0, 0.4
 _DEAD_MAN_S, _LIMITER_S, _GATE_DELAY_S, _RISE_S = 0.1, 0.012, 16e-6, 2e-6
-_CUT_OUT_C = 41.0
+_CUT_OUT_C = 40.8
+_TIP_J_PER_K, _TIP_COOLING_S = 4.0, 120.0
 _PRESS_S, _BOUNCE_S = 0.3, 0.012
 COUPLING = 0.25 * 0.42  # the light guide, and the polariser
 LIT_AREA_M2 = math.pi * 0.015**2
@@ -45,6 +46,7 @@ class Pulse:
     lit_s: float
     current_a: float
     radiant_j: float
+    tip_c: float = 0.0  # afterwards
 
     @property
     def dose_j_m2(self) -> float:
@@ -58,7 +60,9 @@ class Circuit:
         self.levels = dict.fromkeys(range(28), False)
         self.pulses: deque[Pulse] = deque(maxlen=10_000)
         self.stuck_monitors: dict[int, int] = {}  # ADC channel: the code that it always gives
-        self.press_button = False  # set from any thread
+        self.shorted_band: int | None = None  # its transistor conducts whatever the decoder says
+        self.thermistor_open = False  # the tip's, which the comparator reads too
+        self.press_button = self.hold_button = False  # set from any thread
         self._dac_v = [0.0, 0.0]
         self._word = bytes(self._rng.bytes(3))
         self._reservoir_v = self._held_a = self._photodiode_v = 0.0
@@ -80,8 +84,10 @@ class Circuit:
         if pin == Pin.BUSY:
             return now_s < self._busy_until_s
         if pin == Pin.FAULT:
-            return self._unit.tip_c < _CUT_OUT_C
+            return self._seems_cool
         if pin == Pin.BUTTON:
+            if self.hold_button:
+                return False
             if self.press_button:
                 self.press_button, self._pressed_s = False, now_s
             since_s = now_s - self._pressed_s
@@ -109,13 +115,17 @@ class Circuit:
             return (0xFFE000 | code).to_bytes(3, "big") + bytes(len(data) - 3)
         return bytes(len(data))
 
+    @property
+    def _seems_cool(self) -> bool:
+        return self.thermistor_open or self._unit.tip_c < _CUT_OUT_C
+
     def _convert(self, channel: int) -> int:
         unit = self._unit
         level_v = (
             self._reservoir_v / 4,
             self._held_a * 5,
             self._photodiode_v + 0.012,  # the integrator's offset
-            _thermistor_v(unit.tip_c),
+            3.3 if self.thermistor_open else _thermistor_v(unit.tip_c),
             unit.battery_v / 2,
             _thermistor_v(unit.led_c),
             *self._dac_v,
@@ -124,8 +134,9 @@ class Circuit:
         return self.stuck_monitors.get(channel, min(max(code, 0), 4095))
 
     def _catch_up(self) -> None:
-        """Bring the reservoir to the present. Neither charger nor bleed acts during a pulse."""
+        """Bring reservoir and tip to the present. Neither charger nor bleed acts during a pulse."""
         start_s, now_s = max(self._updated_s, self._busy_until_s), self._clock.now_s
+        self._unit.heated_k *= math.exp((self._updated_s - now_s) / _TIP_COOLING_S)
         self._updated_s = now_s
         if now_s <= start_s:
             return
@@ -146,13 +157,16 @@ class Circuit:
         address, width_s = self._word[0] & 15, int.from_bytes(self._word[1:], "big") * 1e-6
         self._busy_until_s = now_s + width_s + _GATE_DELAY_S
         permitted_s = min(_LIMITER_S, self._kicked_s + _DEAD_MAN_S - now_s)
-        permit = self.levels[Pin.ARM] and permitted_s > 0 and unit.tip_c < _CUT_OUT_C
-        band = address if permit and address < len(unit.leds) else None
+        permit = self.levels[Pin.ARM] and permitted_s > 0 and self._seems_cool
+        # The series switch closes only for the gate. Of two bands, the lower knee conducts.
+        closed = [n for n in (address, self.shorted_band) if n is not None and n < len(unit.leds)]
+        band = min(closed, key=lambda n: unit.leds[n].knee_v) if permit and closed else None
         lit_s = current_a = radiant_j = 0.0
         if band is not None and not unit.fault("dead-led", band):
             lit_s = min(width_s, permitted_s)
             current_a, radiant_j = self._discharge(band, lit_s)
-        self.pulses.append(Pulse(now_s, width_s + _GATE_DELAY_S, band, lit_s, current_a, radiant_j))
+        shutter_s = width_s + _GATE_DELAY_S
+        self.pulses.append(Pulse(now_s, shutter_s, band, lit_s, current_a, radiant_j, unit.tip_c))
         self._trigger(self.pulses[-1])
 
     def _discharge(self, band: int, lit_s: float) -> tuple[float, float]:
@@ -160,12 +174,14 @@ class Circuit:
         unit, led, steps = self._unit, self._unit.leds[band], 16
         set_a, currents_a = self._dac_v[1] * 0.25 * unit.current_gain, []
         knee_v = led.knee_v - 0.004 * (unit.led_c - 25)
+        stored_j = unit.capacitance_f * self._reservoir_v**2 / 2
         for _ in range(steps):
             spare_v = max(self._reservoir_v - knee_v, 0)
             currents_a.append(min(set_a, spare_v / (led.resistance_ohm + _SINK_HEADROOM_V / 0.5)))
             self._reservoir_v -= min(currents_a[-1] * lit_s / steps / unit.capacitance_f, spare_v)
         mean_w = sum(led.power_w(current_a, unit.led_c) for current_a in currents_a) / steps
         radiant_j = mean_w * max(lit_s - _RISE_S, 0) * 0.65 ** unit.fault("dim-led", band)
+        unit.heated_k += (stored_j - unit.capacitance_f * self._reservoir_v**2 / 2) / _TIP_J_PER_K
         self._held_a = currents_a[-1]
         self._photodiode_v += radiant_j * led.photodiode_v_per_j
         return currents_a[0], radiant_j

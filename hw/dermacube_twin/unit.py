@@ -67,6 +67,7 @@ class Unit:
     veiling_glare: float
     warmth: float = 0.3  # 0 straight from a cool cupboard, 1 after an hour's work
     faults: Faults = field(default_factory=dict)
+    heated_k: float = 0.0  # by its own pulses
 
     @classmethod
     def make(cls, seed: int, board: Board) -> Self:
@@ -125,7 +126,7 @@ class Unit:
     def tip_c(self) -> float:
         if hot := self.fault("overheating"):
             return 39 + 2 * hot
-        return _COLD_C + (_WARM_TIP_C - _COLD_C) * self.warmth
+        return _COLD_C + (_WARM_TIP_C - _COLD_C) * self.warmth + self.heated_k
 
     @property
     def battery_v(self) -> float:

@@ -3,6 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from bare import bare_twin
+from client import Bench
 from dermacube_probe.drivers.hardware import open_hardware
 from dermacube_probe.sequencer import Sequencer
 
@@ -28,3 +29,10 @@ def start(tmp_path):
 @pytest.fixture
 def sequencer(twin, start):
     return start(twin)
+
+
+@pytest.fixture
+def bench(twin, tmp_path):
+    """The daemon starts when it is first needed, so that a test can break the twin before."""
+    with ExitStack() as stack:
+        yield Bench(twin, tmp_path / "state", stack)

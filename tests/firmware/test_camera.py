@@ -72,7 +72,7 @@ def test_a_pulse_shorter_than_the_nominal_exposure_gets_its_frame(sequencer):
 def test_a_colour_sensor_is_refused(twin, start):
     twin.picamera2.mono = False
     with pytest.raises(ProbeFaultError, match=r"SBGGR10.*mono sensor"):
-        start(twin)
+        start(twin).fire(550, SOUND)
 
 
 def test_a_camera_that_ignores_the_trigger_is_diagnosed(twin, sequencer):

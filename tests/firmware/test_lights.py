@@ -50,6 +50,7 @@ def test_the_dead_man_timer_is_kicked_through_a_long_charge(twin, sequencer):
 
 
 def test_the_dead_man_timer_is_kicked_again_just_before_the_pulse(twin, sequencer):
+    sequencer.prove_camera()
     camera = twin.picamera2.camera
     ask = camera.capture_request
     camera.capture_request = lambda wait: twin.clock.sleep(0.2) or ask(wait)
@@ -80,7 +81,7 @@ def test_closing_lowers_every_output(twin, tmp_path):
 def test_classic_rpi_gpio_on_a_pi_5_is_diagnosed(twin, start):
     twin.gpio = type(twin.gpio)(twin.circuit, twin.clock, classic_on_pi5=True)
     with pytest.raises(ProbeFaultError, match="rpi-lgpio"):
-        start(twin)
+        start(twin).fire(550, SOUND)
 
 
 def test_off_a_pi_the_firmware_says_so_and_does_not_fall_back():
@@ -119,9 +120,9 @@ def test_a_failed_monitor_stops_the_light(twin, sequencer, channel, code, fault)
 def test_a_bouncing_button_counts_once(seed, tmp_path):
     twin = bare_twin(seed)
     with open_hardware(twin.platform, twin.unit.board, tmp_path) as hardware:
-        presses = 0
+        events = []
         for poll in range(400):
             twin.circuit.press_button = poll % 100 == 10
-            presses += hardware.button.was_pressed()
+            events.append(hardware.button.poll())
             twin.clock.sleep(0.005)
-    assert presses == 4
+    assert list(filter(None, events)) == ["pressed", "tapped"] * 4

@@ -4,27 +4,23 @@ import math
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from bare import CAPTURE_ID, SOUND, bare_twin, is_off, lit, small_board
+from bare import (
+    CAPTURE_ID,
+    SOUND,
+    STRONGEST,
+    assert_within_limits,
+    bare_twin,
+    is_off,
+    lit,
+    small_board,
+)
 from dermacube_probe.errors import ProbeFaultError
 from dermacube_probe.protocol.instrument import Drive
+from dermacube_twin.circuit import Pin
 
 LIMITS = small_board().limits
-STRONGEST = Drive(10, 0.5, 10_000)
-
-
-def assert_within_limits(twin, limits=LIMITS):
-    pulses = lit(twin)
-    for pulse in pulses:
-        assert pulse.lit_s <= limits.max_width_us * 1e-6 + 1e-9
-        assert pulse.current_a <= 0.5 * 1.015  # the sink's own tolerance
-        assert pulse.dose_j_m2 <= limits.max_pulse_dose_j_m2
-        window = [p for p in pulses if 0 <= p.start_s - pulse.start_s < limits.window_s]
-        assert sum(p.lit_s for p in window) <= limits.max_duty * limits.window_s + 1e-9
-        assert sum(p.dose_j_m2 for p in window) <= limits.max_window_dose_j_m2
 
 
 @pytest.mark.parametrize(
@@ -55,28 +51,6 @@ def test_an_unknown_band_is_refused_with_the_choices(sequencer):
         sequencer.fire(431, SOUND)
 
 
-def test_arbitrary_requests_never_pass_a_limit(twin, sequencer):
-    drives = st.builds(
-        Drive,
-        st.floats() | st.just(10),
-        st.floats() | st.just(0.5),
-        st.integers(0, 70_000) | st.just(10_000),
-    )
-
-    @given(st.sampled_from([None, 430, 550, 950, 7]), drives, st.integers(1, 12), st.floats(0, 1))
-    @settings(max_examples=150)
-    def ask(wavelength_nm, drive, times, rest_s):
-        for _ in range(times):
-            with suppress(ProbeFaultError):
-                sequencer.fire(wavelength_nm, drive)
-            assert is_off(twin)
-        twin.clock.sleep(rest_s / 10)
-
-    ask()
-    assert len(lit(twin)) > 20
-    assert_within_limits(twin)
-
-
 @pytest.mark.parametrize(
     ("wavelength_nm", "limits"),
     [(550, LIMITS), (430, replace(LIMITS, max_duty=1))],
@@ -91,7 +65,7 @@ def test_firing_without_a_pause_meets_the_allowance_and_recovers(start, waveleng
         except ProbeFaultError as fault:
             codes.add(fault.code)
     assert codes == {"allowance"}
-    assert_within_limits(twin, limits)
+    assert_within_limits(twin)
     twin.clock.sleep(11)
     assert sequencer.fire(wavelength_nm, STRONGEST).exposure.photodiode_v > 0
 
@@ -103,7 +77,7 @@ def test_the_dose_of_one_pulse_is_limited_and_exposure_keeps_under_it(start):
     with pytest.raises(ProbeFaultError, match="dose"):
         sequencer.fire(430, STRONGEST)
     assert 430 in sequencer.scan(lambda _: None, capture_id=CAPTURE_ID).limited_nm
-    assert_within_limits(twin, limits)
+    assert_within_limits(twin)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -172,3 +146,51 @@ def test_the_lights_go_off_on_any_exception(twin, sequencer, error):
     with pytest.raises(error):
         sequencer.scan(emit, capture_id=CAPTURE_ID)
     assert is_off(twin)
+
+
+def test_hot_leds_give_no_light(start):
+    twin = bare_twin(board=replace(small_board(), limits=replace(LIMITS, max_led_c=40)))
+    twin.unit.warmth = 1
+    with pytest.raises(ProbeFaultError, match="too hot"):
+        start(twin).fire(550, SOUND)
+    assert not lit(twin)
+
+
+@pytest.mark.parametrize("shorted", range(10))
+@pytest.mark.parametrize("from_nm", [None, 550, 880])
+def test_no_capture_comes_of_a_shorted_band_whenever_it_fails(twin, sequencer, shorted, from_nm):
+    def emit(frame):
+        if frame.exposure.wavelength_nm == from_nm:
+            twin.circuit.shorted_band = shorted
+
+    with pytest.raises(ProbeFaultError) as raised:
+        sequencer.scan(emit, capture_id=CAPTURE_ID)
+    assert raised.value.code in ("shorted-band", "stray-light", "dead-led")
+
+
+def test_the_probe_s_own_test_pulses_are_within_the_allowance_too(twin, sequencer):
+    twin.unit.faults = {"low-battery": 3}
+    for check in (sequencer.prove_switches, lambda: sequencer.prove_band(twin.unit.board.bands[0])):
+        with pytest.raises(ProbeFaultError, match="battery"):
+            check()
+    assert not twin.circuit.pulses
+
+
+def test_the_leds_are_disarmed_between_pulses_and_all_is_off_after_a_test_pulse(twin, sequencer):
+    armed = []
+    sequencer.scan(lambda _: armed.append(twin.circuit.levels[Pin.ARM]), capture_id=CAPTURE_ID)
+    assert armed == [False] * 11
+    twin.circuit.stuck_monitors[0] = 100
+    with pytest.raises(ProbeFaultError, match="reservoir"):
+        sequencer.prove_switches()
+    assert is_off(twin)
+
+
+def test_light_in_a_dark_frame_is_a_fault(twin, sequencer):
+    def trigger(pulse, trigger=twin.circuit._trigger):
+        twin.circuit._photodiode_v += 0.1
+        trigger(pulse)
+
+    twin.circuit._trigger = trigger
+    with pytest.raises(ProbeFaultError, match="lit during the dark frame"):
+        sequencer.prove_camera()

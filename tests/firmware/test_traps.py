@@ -95,7 +95,6 @@ def test_a_request_is_released_exactly_once(twin, open_camera):
 
 def test_spi_is_corrupt_at_its_default_speed_and_overwrites_the_command(twin):
     spi = twin.spidev.SpiDev()
-    spi.max_speed_hz = 10**6  # lost on opening
     spi.open(1, 0)
     spi.xfer2([1, 2, 3])
     spi.max_speed_hz = 10**6

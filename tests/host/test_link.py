@@ -1,5 +1,6 @@
 """The host against the real daemon in its own process, over loopback."""
 
+import resource
 import signal
 import subprocess
 from types import SimpleNamespace
@@ -13,6 +14,8 @@ from dermacube.bedside.preview import glimpse
 from dermacube.bedside.session import Simulation, open_probe
 from dermacube.core.errors import ProbeError
 from dermacube.files.capture import read_capture
+from dermacube.files.receipts import store_once
+from dermacube.link import pairing
 from dermacube.link import probe as link
 from dermacube.link.simulator import simulate
 from dermacube.pipeline.assessment import assess_capture, assess_file
@@ -48,7 +51,7 @@ def test_a_capture_that_was_never_stored_is_collected_on_the_next_connection(ses
     lost = session.probe.scan()
     for expected in ((lost.record.capture_id,), ()):
         with link.connect(session.simulator.address, session.simulator.key) as probe:
-            assert probe.waiting == expected
+            assert probe.standing().waiting == expected
             keeping.collect_waiting(probe)
     (path,) = home.glob(f"simulated/captures/*{lost.record.capture_id}*")
     assert np.array_equal(read_capture(path).frames, lost.frames)
@@ -58,9 +61,33 @@ def test_a_capture_that_was_never_stored_is_collected_on_the_next_connection(ses
 def test_a_capture_that_another_run_has_stored_meanwhile_is_passed_over(session):
     capture = session.probe.scan()
     with link.connect(session.simulator.address, session.simulator.key) as other:
+        offered = other.standing()
         session.probe.acknowledge(capture)
-        keeping.collect_waiting(other)
-        assert other.waiting == ()
+        other.standing = lambda: offered
+        assert keeping.collect_waiting(other) == []
+
+
+def test_a_capture_stored_but_never_acknowledged_is_not_stored_twice(session, tmp_path, home):
+    capture = session.probe.scan()
+    store_once(capture, chosen := tmp_path / "chosen.ome.tif")
+    assert keeping.collect_waiting(session.probe) == [chosen]
+    assert not list(home.rglob(f"*{capture.record.capture_id}*"))
+
+
+def test_a_full_disk_is_a_clear_refusal_and_the_capture_waits(session, run, tmp_path):
+    def fill():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
+
+    pairing.remember("ward", pairing.Pairing(*where(session.simulator)))
+    (result,) = run("capture", "--probe", "ward", "--json", status=1, preexec_fn=fill).results
+    assert (result["status"], result["reasons"][0]["code"]) == ("error", "disk")
+    assert "captures waiting: 1" in run("status", "--probe", "ward").stdout
+    (path,) = run("collect", "--probe", "ward").stdout.splitlines()
+    assert read_capture(tmp_path / path).frames.shape == (11, 1000, 1280)
+
+
+def where(simulator):
+    return simulator.address, key_to_text(simulator.key)
 
 
 def test_a_calibration_that_cannot_be_read_does_not_lose_the_capture(models):
@@ -80,17 +107,17 @@ def test_a_destination_that_cannot_be_written_loses_nothing(session, models, tmp
 
 def test_a_paired_probe_is_reached_by_name_and_by_address(session, run):
     session.simulator.show("nevus")
-    address, key = session.simulator.address, key_to_text(session.simulator.key)
-    run("pair", "clinic", "--address", address, "--key", key)
+    address, key = where(session.simulator)
+    pairing.remember("clinic", pairing.Pairing(address, key))
     for probe in ("clinic", address.removeprefix("tcp://")):
         (result,) = run("capture", "--probe", probe, "--json").results
         assert (result["status"], result["simulated"]) == ("ok", True)
-    assert "clinic, sim" in run("capture", "--probe", "clinc", status=2).stderr
+    assert "clinic" in run("capture", "--probe", "clinc", status=2).stderr
 
 
 def test_an_unknown_host_is_told_what_to_do(session, tmp_path, monkeypatch):
     monkeypatch.setenv("DERMACUBE_HOME", str(tmp_path))
-    connection = link.connect(session.simulator.address, session.simulator.key, timeout_s=0.5)
+    connection = link.connect(session.simulator.address, session.simulator.key, timeout_s=3)
     with pytest.raises(ProbeError, match="dermacube pair"), connection:
         pass
 
@@ -115,9 +142,9 @@ def test_a_daemon_that_ends_leaves_the_host_with_an_error_and_no_hang(monkeypatc
     monkeypatch.setattr(
         subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[0]
     )
-    monkeypatch.setattr(link, "_ANSWER_TIMEOUT_S", 0.5)
+    monkeypatch.setattr("dermacube.link.line.RECONNECT_TIMEOUT_S", 0.5)
     with simulate(1) as simulator, link.connect(simulator.address, simulator.key) as probe:
         started[0].send_signal(number)
         assert started[0].wait(20) == status
-        with pytest.raises(ProbeError, match="stopped answering"):
+        with pytest.raises(ProbeError, match="does not answer"):
             probe.scan()

@@ -12,7 +12,7 @@ import numpy as np
 from dermacube_probe.board import Board
 from dermacube_probe.drivers.platform import Platform
 from dermacube_probe.errors import ProbeFaultError
-from dermacube_probe.protocol.messages import Pixels
+from dermacube_probe.protocol.coding import Pixels
 
 STREAM_TIMEOUT_S = 60  # libcamera gives up after this long without a frame
 _FRAME_TIMEOUT_S = 0.5
@@ -32,27 +32,28 @@ class Camera:
 
     def __init__(self, platform: Platform, board: Board, folder: Path) -> None:
         self._library, self._crop = platform.picamera2, board.crop
-        _lengthen_stream_timeout(platform.chip, folder)
-        size = (board.sensor.width, board.sensor.height)
-        try:
-            self._camera = camera = self._library.Picamera2()
-            camera.configure(
-                camera.create_still_configuration(
-                    main={"size": (320, 240), "format": "YUV420"},  # unused, but mandatory
-                    raw={"size": size, "format": "R10"},  # the default is compressed on a Pi 5
-                    sensor={"output_size": size, "bit_depth": 10},
-                    buffer_count=4,
-                    queue=False,  # or an old frame would answer the next request
-                    # Fixing both ends automatic exposure. A mono sensor has no AwbEnable.
-                    controls={"ExposureTime": 1000, "AnalogueGain": 1.0},
-                )
+        self._size = (board.sensor.width, board.sensor.height)
+        self._chip, self._folder = platform.chip, folder
+        self._camera: Any = None
+
+    def _open(self) -> None:
+        size = self._size
+        lengthen_stream_timeout(self._chip, self._folder)
+        self._camera = camera = self._library.Picamera2()
+        camera.configure(
+            camera.create_still_configuration(
+                main={"size": (320, 240), "format": "YUV420"},  # unused, but mandatory
+                raw={"size": size, "format": "R10"},  # the default is compressed on a Pi 5
+                sensor={"output_size": size, "bit_depth": 10},
+                buffer_count=4,
+                queue=False,  # or an old frame would answer the next request
+                # Fixing both ends automatic exposure. A mono sensor has no AwbEnable.
+                controls={"ExposureTime": 1000, "AnalogueGain": 1.0},
             )
-        except (RuntimeError, IndexError) as error:
-            message = f"The camera does not start ({error}). Check its cable."
-            raise ProbeFaultError("camera", message) from error
+        )
         raw = camera.camera_configuration()["raw"]
         if raw["format"] not in _RIGHT_SHIFT_BITS or tuple(raw["size"]) != size:
-            camera.close()
+            self.close()
             raise ProbeFaultError(
                 "camera",
                 f"The camera gives {raw['format']} at {raw['size']}, not uncompressed mono at "
@@ -62,9 +63,16 @@ class Camera:
 
     def restart(self) -> None:
         """Begin a fresh stream, and see that it waits for triggers."""
-        self._camera.cancel_all_and_flush()  # `stop` would queue behind a stuck job
-        self._camera.stop()
-        self._camera.start()
+        try:
+            if not self._camera:
+                self._open()
+            self._camera.cancel_all_and_flush()  # `stop` would queue behind a stuck job
+            self._camera.stop()
+            self._camera.start()
+        except (RuntimeError, IndexError, OSError) as error:
+            self.close()
+            message = f"The camera does not start ({error}). Check its cable."
+            raise ProbeFaultError("camera", message) from error
         with suppress(self._library.TimeoutError):
             self._camera.wait(self.ask(), timeout=_UNTRIGGERED_WAIT_S).release()
             message = "The camera runs without a trigger. Boot with imx296.trigger_mode=1."
@@ -97,11 +105,13 @@ class Camera:
             request.release()
 
     def close(self) -> None:
-        self._camera.cancel_all_and_flush()
-        self._camera.close()
+        camera, self._camera = self._camera, None
+        if camera:
+            camera.cancel_all_and_flush()
+            camera.close()
 
 
-def _lengthen_stream_timeout(chip: str, folder: Path) -> None:
+def lengthen_stream_timeout(chip: str, folder: Path) -> None:
     """By default the stream dies, silently, after a second without a trigger."""
     settings = {
         "version": 1.0,

@@ -1,16 +1,18 @@
 """Opening the whole board, and leaving it dark however that ends."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from dermacube_probe.board import Board
+from dermacube_probe.drivers.button import Button
 from dermacube_probe.drivers.camera import Camera
 from dermacube_probe.drivers.lights import Lights
-from dermacube_probe.drivers.lines import Button, Lines
+from dermacube_probe.drivers.lines import Lines
 from dermacube_probe.drivers.platform import Platform
 from dermacube_probe.drivers.spi import Adc, Dac, PulseWord
+from dermacube_probe.errors import ProbeFaultError
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,16 @@ class Hardware:
 
 @contextmanager
 def open_hardware(platform: Platform, board: Board, folder: Path) -> Iterator[Hardware]:
+    """This never fails: a part that will not open says so each time it is used."""
     spidev, spi = platform.spidev, board.spi
     with ExitStack() as stack:
         lines = stack.enter_context(closing(Lines(platform.gpio, board.pins)))
+        with suppress(ProbeFaultError):
+            lines.claim()  # at once, which lowers the outputs
         dac = stack.enter_context(closing(Dac(spidev, spi.dac, spi.speed_hz)))
         adc = stack.enter_context(closing(Adc(spidev, spi.adc, spi.speed_hz)))
         word = stack.enter_context(closing(PulseWord(spidev, spi.pulse_word, spi.speed_hz)))
         camera = stack.enter_context(closing(Camera(platform, board, folder)))
         stack.callback(lines.lower_all)  # before the camera, whose closing may hang
         lights = Lights(board, platform.clock, lines, dac, adc, word)
-        yield Hardware(lights, camera, Button(lines, board.pins.button))
+        yield Hardware(lights, camera, Button(lines, board.pins.button, platform.clock))

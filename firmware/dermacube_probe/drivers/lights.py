@@ -62,7 +62,7 @@ class Lights:
         if abs(self._volts(Monitor.CURRENT_SET_POINT) - current_dac_v) > _SET_POINT_TOLERANCE_V:
             message = "The LED current cannot be set. Have the probe serviced."
             raise ProbeFaultError("set-point", message)
-        if band is not None:
+        if _is_powered(band, drive):
             self.begin_charge(drive.precharge_v)
             self._await(
                 lambda: abs(self._reservoir_v() - drive.precharge_v) <= _SETTLED_V,
@@ -76,7 +76,7 @@ class Lights:
 
     def flash(self, band: Band | None, drive: Drive) -> Flash:
         """Fire the prepared pulse, which also triggers the camera. A dark one stays disarmed."""
-        lines, pins, lit = self._lines, self._pins, band is not None
+        lines, pins, lit = self._lines, self._pins, _is_powered(band, drive)
         if lit:  # off, so that the droop measures the reservoir alone
             lines.write(pins.bleed, high=False)
             lines.write(pins.charge, high=False)
@@ -137,3 +137,8 @@ class Lights:
             raise ProbeFaultError("thermistor", message)
         log_ratio = math.log(fraction / (1 - fraction))
         return 1 / (1 / 298.15 + log_ratio / self._board.analogue.thermistor_beta_k) - 273.15
+
+
+def _is_powered(band: Band | None, drive: Drive) -> bool:
+    """Current with no band selected is the test for a shorted one."""
+    return band is not None or drive.current_a > 0

@@ -8,7 +8,12 @@ from dermacube_probe.errors import ProbeFaultError
 
 class Lines:
     def __init__(self, gpio: Any, pins: Pins) -> None:
-        self._gpio, self._pins = gpio, pins
+        self._gpio, self._pins, self.claimed = gpio, pins, False
+
+    def claim(self) -> None:
+        if self.claimed:
+            return
+        gpio, pins = self._gpio, self._pins
         try:
             gpio.setmode(gpio.BCM)
             # A killed daemon leaves its outputs as they were, and `setup` would adopt that.
@@ -23,8 +28,10 @@ class Lines:
                 f"The GPIO pins cannot be claimed ({error}). Stop any other daemon, and install "
                 "python3-rpi-lgpio in place of python3-rpi.gpio, which fails on a Pi 5.",
             ) from error
+        self.claimed = True
 
     def write(self, pin: int, *, high: bool) -> None:
+        self.claim()
         self._gpio.output(pin, self._gpio.HIGH if high else self._gpio.LOW)
 
     def strobe(self, pin: int) -> None:
@@ -32,31 +39,14 @@ class Lines:
         self.write(pin, high=False)
 
     def is_high(self, pin: int) -> bool:
+        self.claim()
         return bool(self._gpio.input(pin))
 
     def lower_all(self) -> None:
-        for pin in self._pins.outputs:
+        for pin in self._pins.outputs if self.claimed else ():
             self.write(pin, high=False)
 
     def close(self) -> None:
         self.lower_all()
-        self._gpio.cleanup()
-
-
-class Button:
-    """Polled, because edge detection is broken on some kernels.
-
-    A press counts at its first contact; the next needs the button seen open three polls running,
-    which outlasts the bounce.
-    """
-
-    _OPEN_POLLS = 3
-
-    def __init__(self, lines: Lines, pin: int) -> None:
-        self._lines, self._pin = lines, pin
-        self._open_polls = 0
-
-    def was_pressed(self) -> bool:
-        is_open, was_ready = self._lines.is_high(self._pin), self._open_polls >= self._OPEN_POLLS
-        self._open_polls = self._open_polls + 1 if is_open else 0
-        return was_ready and not is_open
+        if self.claimed:
+            self._gpio.cleanup()

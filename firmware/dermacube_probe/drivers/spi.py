@@ -9,17 +9,13 @@ from dermacube_probe.errors import ProbeFaultError
 
 class Device:
     def __init__(self, spidev: Any, address: tuple[int, int], speed_hz: int) -> None:
-        self._spi = spidev.SpiDev()
-        try:
-            self._spi.open(*address)
-        except OSError as error:
-            message = f"SPI device {address} cannot be opened ({error}). Check the boot settings."
-            raise ProbeFaultError("spi", message) from error
-        self._spi.max_speed_hz = speed_hz  # only after opening; it starts at 125 MHz
-        self._spi.mode = 0
+        self._spi, self._address, self._speed_hz = spidev.SpiDev(), address, speed_hz
+        self._is_open = False
 
     def exchange(self, command: bytes) -> bytes:
         """Bytes, because spidev overwrites a list with the reply, and truncates large values."""
+        if not self._is_open:
+            self._open()
         try:
             return bytes(self._spi.xfer2(list(command)))
         except OSError as error:
@@ -28,6 +24,19 @@ class Device:
 
     def close(self) -> None:
         self._spi.close()
+
+    def _open(self) -> None:
+        try:
+            self._spi.open(*self._address)
+            self._spi.max_speed_hz = self._speed_hz  # only after opening; it starts at 125 MHz
+            self._spi.mode = 0
+        except OSError as error:
+            self.close()
+            message = (
+                f"SPI device {self._address} does not open ({error}). Check the boot settings."
+            )
+            raise ProbeFaultError("spi", message) from error
+        self._is_open = True
 
 
 class Dac(Device):

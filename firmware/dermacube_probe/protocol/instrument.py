@@ -4,6 +4,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+MOST_FRAMES, MOST_PIXELS = 16, 2**22  # of a capture, and of a frame
+
+CaptureId = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
 Positive = Annotated[float, Meta(gt=0, lt=1e9)]
 Index = Annotated[int, Meta(ge=0, le=8192)]
 Extent = Annotated[int, Meta(ge=1, le=8192)]
@@ -57,11 +60,13 @@ class Optics(Record, frozen=True):
     black_level: Index
     white_level: Index
     field: Box  # where the skin is
-    strip: tuple[Patch, ...]
+    strip: Annotated[tuple[Patch, ...], Meta(max_length=64)]
 
     def __post_init__(self) -> None:
         if not all(box.fits(self.width, self.height) for box in (self.field, *self.strip)):
             raise ValueError("the field and the strip's patches must lie inside the frame")
+        if self.width * self.height > MOST_PIXELS:
+            raise ValueError(f"a frame may have at most {MOST_PIXELS:,} pixels")
         if self.black_level >= self.white_level:
             raise ValueError("black_level must be below white_level")
         if len(self.strip) < 2:
@@ -77,7 +82,7 @@ class Instrument(Record, frozen=True):
     firmware: str
     simulated: bool
     optics: Optics
-    bands: tuple[Band, ...]
+    bands: Annotated[tuple[Band, ...], Meta(min_length=1, max_length=MOST_FRAMES - 1)]
     capacitance_f: Positive
 
     @property
@@ -120,11 +125,12 @@ class Status(Record, frozen=True):
 class ScanRecord(Record, frozen=True):
     """All that the probe knows of a capture, its pixels aside."""
 
-    capture_id: Annotated[str, Meta(pattern="^[0-9a-f]{32}$")]
+    capture_id: CaptureId
     token: str  # the host's own, untouched
     calibration_id: str | None
-    exposures: tuple[Exposure, ...]  # the dark frame, then the bands
-    limited_nm: tuple[int, ...]  # the bands in which the drive limits held the exposure back
+    exposures: Annotated[tuple[Exposure, ...], Meta(max_length=MOST_FRAMES)]  # dark, then bands
+    # The bands in which the drive limits held the exposure back.
+    limited_nm: Annotated[tuple[int, ...], Meta(max_length=MOST_FRAMES)]
     status: Status
     previews_s: float
     sequence_s: float

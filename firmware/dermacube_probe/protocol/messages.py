@@ -1,12 +1,17 @@
-"""Requests and their answers. docs/protocol.md says in which order they come."""
+"""Requests and their answers. docs/protocol.md says in which order they come.
 
-from typing import Annotated, Self
+Every list has a greatest length, since a decoder makes room for one before it reads it.
+"""
 
-import numpy as np
+from typing import Annotated, Literal, Self
+
 from msgspec import Meta, Struct
-from numpy.typing import NDArray
 
+from dermacube_probe.protocol import coding
 from dermacube_probe.protocol.instrument import (
+    MOST_FRAMES,
+    MOST_PIXELS,
+    CaptureId,
     Drive,
     Exposure,
     Extent,
@@ -17,28 +22,50 @@ from dermacube_probe.protocol.instrument import (
 )
 
 VERSION = 1
-Pixels = NDArray[np.uint16]
+MOST_WAITING = 32  # captures, for each host
+MOST_HOSTS = 64
+TOKEN_LIFE_S = 300
+
+Role = Literal["bedside", "service"]
+Key = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+Name = Annotated[str, Meta(max_length=64)]
 Token = Annotated[str, Meta(max_length=128)]
+UnixTime = Annotated[float, Meta(ge=0, lt=2**33)]
 
 
 class Frame(Record, frozen=True):
     exposure: Exposure
     width: Extent
     height: Extent
-    data: bytes  # little-endian 16-bit counts, row by row
+    data: bytes
 
     def __post_init__(self) -> None:
-        if len(self.data) != 2 * self.width * self.height:
-            raise ValueError("the frame's data does not match its size")
+        if self.width * self.height > MOST_PIXELS:
+            raise ValueError("the frame is too large")
 
     @classmethod
-    def of(cls, exposure: Exposure, pixels: Pixels) -> Self:
+    def of(cls, exposure: Exposure, pixels: coding.Pixels) -> Self:
         height, width = pixels.shape
-        return cls(exposure, width, height, pixels.astype("<u2", copy=False).tobytes())
+        return cls(exposure, width, height, coding.encode(pixels))
 
     @property
-    def pixels(self) -> Pixels:
-        return np.frombuffer(self.data, "<u2").reshape(self.height, self.width)
+    def pixels(self) -> coding.Pixels:
+        return coding.decode(self.data, self.width, self.height)
+
+
+class Host(Record, frozen=True):
+    key: Key
+    name: Name
+    role: Role
+
+
+class Failure(Record, frozen=True):
+    code: str
+    message: str
+
+
+FrameList = Annotated[tuple[Frame, ...], Meta(min_length=1, max_length=MOST_FRAMES)]
+Failures = Annotated[tuple[Failure, ...], Meta(max_length=32)]
 
 
 class Message(Struct, frozen=True, tag=True, kw_only=True):
@@ -48,20 +75,34 @@ class Message(Struct, frozen=True, tag=True, kw_only=True):
 
 
 class Hello(Message, frozen=True):
+    """Claim the probe. A connection of the same `session` that went before is heard no more."""
+
     version: int
+    session: Name = ""
+    unix_s: UnixTime | None = None
+
+
+class Ping(Message, frozen=True):
+    pass
 
 
 class Listen(Message, frozen=True):
-    """Send me the capture of the next button press, marked with this token."""
+    """Send me the capture of the next button press, under this id and marked with this token."""
 
+    capture_id: CaptureId
     token: Token = ""
+
+
+class Unlisten(Message, frozen=True):
+    pass
 
 
 class Scan(Message, frozen=True):
     """Capture now; with `drives`, one for each band, in place of the probe's own choice."""
 
+    capture_id: CaptureId
     token: Token = ""
-    drives: tuple[Drive, ...] | None = None
+    drives: Annotated[tuple[Drive, ...], Meta(max_length=MOST_FRAMES)] | None = None
 
 
 class Fire(Message, frozen=True):
@@ -76,32 +117,46 @@ class Preview(Message, frozen=True):
 class Acknowledge(Message, frozen=True):
     """The capture is on the host's disk, so the probe may forget it."""
 
-    capture_id: str
+    capture_id: CaptureId
 
 
 class Resend(Message, frozen=True):
-    capture_id: str
+    capture_id: CaptureId
 
 
 class GetCalibration(Message, frozen=True):
-    calibration_id: str
+    calibration_id: Name
 
 
 class PutCalibration(Message, frozen=True):
     data: bytes
 
 
+class ListHosts(Message, frozen=True):
+    pass
+
+
+class Revoke(Message, frozen=True):
+    key: Key
+
+
 class Welcome(Message, frozen=True):
+    """The answer to `Hello` and to `Ping`."""
+
     version: int
     instrument: Instrument
-    calibration_id: str | None
-    waiting: tuple[str, ...]  # this host's captures that it has not acknowledged
+    role: Role
+    calibration_id: Name | None
+    status: Status | None  # None if the monitors cannot be read
+    self_test: Failures
+    waiting: Annotated[tuple[CaptureId, ...], Meta(max_length=MOST_WAITING)]  # oldest first
+    missed: Failures  # why presses that no host heard gave no capture; told once
 
 
 class Frames(Message, frozen=True):
     """The answer to `Fire` and to `Preview`."""
 
-    frames: tuple[Frame, ...]
+    frames: FrameList
     status: Status
 
 
@@ -110,21 +165,31 @@ class Pressed(Message, frozen=True):
 
 
 class ScanFrame(Message, frozen=True):
-    capture_id: str
+    capture_id: CaptureId
     frame: Frame
 
 
 class ScanEnd(Message, frozen=True):
+    """The capture is on the probe's card."""
+
     record: ScanRecord
-    age_s: Annotated[float, Meta(ge=0, lt=1e9)] = 0.0  # the probe knows no date, only how long ago
+    unix_s: UnixTime | None  # None if no host had told the probe the time
 
 
 class CalibrationData(Message, frozen=True):
     data: bytes
 
 
+class Hosts(Message, frozen=True):
+    hosts: Annotated[tuple[Host, ...], Meta(max_length=MOST_HOSTS)]
+
+
 class Done(Message, frozen=True):
     pass
+
+
+class Nudge(Message, frozen=True):
+    """Sent only to learn whether it can be."""
 
 
 class Refusal(Message, frozen=True):
@@ -132,7 +197,26 @@ class Refusal(Message, frozen=True):
     message: str
 
 
-Request = (
-    Hello | Listen | Scan | Fire | Preview | Acknowledge | Resend | GetCalibration | PutCalibration
-)
-Answer = Welcome | Frames | Pressed | ScanFrame | ScanEnd | CalibrationData | Done | Refusal
+class Pair(Message, frozen=True):
+    """This and its answer are plain UDP datagrams, as neither end has the other's key yet."""
+
+    version: int
+    host: Host
+
+
+class Paired(Message, frozen=True):
+    key: Key
+    serial: Name
+
+
+KeyRequest = ListHosts | Revoke
+CaptureRequest = Listen | Unlisten | Scan | Resend | Acknowledge
+BenchRequest = Ping | Fire | Preview | GetCalibration | PutCalibration
+Request = Hello | KeyRequest | CaptureRequest | BenchRequest
+CaptureAnswer = Pressed | ScanFrame | ScanEnd
+Answer = Welcome | Frames | CaptureAnswer | CalibrationData | Hosts | Done | Nudge | Refusal
+
+
+def version_mismatch(probe: int, host: int) -> str:
+    older = "probe" if host > probe else "host"
+    return f"The probe speaks protocol {probe} and the host {host}. Update the {older}."

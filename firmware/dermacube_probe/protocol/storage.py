@@ -3,12 +3,15 @@
 import errno
 import os
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import zmq
 from zmq.utils import z85
+
+PARTIAL = ".partial"
 
 
 @contextmanager
@@ -17,8 +20,9 @@ def durable(path: Path, *, replace: bool) -> Iterator[Path]:
 
     Raises FileExistsError if `path` is taken and `replace` is false.
     """
+    new_folders = [folder for folder in path.parents if not folder.exists()]
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".partial")
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=_prefix(path), suffix=PARTIAL)
     partial = Path(name)
     try:
         yield partial
@@ -31,12 +35,33 @@ def durable(path: Path, *, replace: bool) -> Iterator[Path]:
     finally:
         os.close(handle)
     partial.replace(path)
+    for folder in (path.parent, *(made.parent for made in new_folders)):
+        _sync(folder)
+
+
+def remove_durably(path: Path) -> None:
+    with suppress(FileNotFoundError):
+        path.unlink()
+        _sync(path.parent)
+
+
+def remove_partials(path: Path) -> None:
+    """What was left of that file by a writer that was killed."""
+    for partial in path.parent.glob(f"{_prefix(path)}*{PARTIAL}"):
+        partial.unlink()
+
+
+def _prefix(path: Path) -> str:
+    return f".{zlib.crc32(os.fsencode(path.name)):08x}-"
+
+
+def _sync(folder: Path) -> None:
     if os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
+        handle = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(folder)
+            os.fsync(handle)
         finally:
-            os.close(folder)
+            os.close(handle)
 
 
 def write_durably(path: Path, data: bytes, *, replace: bool = True) -> None:

@@ -10,15 +10,18 @@ from dermacube.bedside.keeping import collect_waiting, keep
 from dermacube.bedside.session import Session
 from dermacube.core.assessment import Assessment
 from dermacube.core.capture import Capture
-from dermacube.core.errors import InputError, ProbeError
+from dermacube.core.errors import ProbeError
 from dermacube.core.result import Finding, unassessed
 from dermacube.inference.models import Models
 from dermacube.pipeline.assessment import assess_capture
+from dermacube_probe.protocol.messages import TOKEN_LIFE_S
 
 log = logging.getLogger(__name__)
 
-BUTTON_TIMEOUT_S = 300
-_LINK_FAULTS = {"no-answer", "link", "version", "handshake", "address", "simulator"}
+_NOT_THE_PROBE = {  # nor the scene: these are errors, and all else a rejection
+    *("no-answer", "interrupted", "garbled", "version", "address", "simulator"),
+    *("not-paired", "busy", "role", "disk"),
+}
 
 
 def examine(
@@ -31,23 +34,19 @@ def examine(
     """The capture is on the disk before it is analysed. A refusal is an assessment too."""
     probe = session.probe
     try:
+        if probe.standing().role == "service":
+            raise ProbeError("role", "This host has a service key. Pair it for bedside use.")
         collect_waiting(probe)
         capture = _pressed(session) if by_button else probe.scan()
+        path = keep(probe, capture, destination and destination(capture))
     except ProbeError as error:
         return not_captured(probe.instrument.serial, error, simulated=probe.instrument.simulated)
-    try:
-        path = keep(probe, capture, destination and destination(capture))
-    except InputError as error:
-        if not destination:
-            raise
-        log.warning("%s The capture goes to the data folder instead.", error)
-        path = keep(probe, capture)
     return assess_capture(capture, models, str(path))
 
 
 def not_captured(name: str, error: ProbeError, *, simulated: bool) -> Assessment:
     finding = Finding(error.code, str(error))
-    result = unassessed(name, "error" if error.code in _LINK_FAULTS else "rejected", finding)
+    result = unassessed(name, "error" if error.code in _NOT_THE_PROBE else "rejected", finding)
     return Assessment(replace(result, simulated=simulated))
 
 
@@ -56,6 +55,6 @@ def _pressed(session: Session) -> Capture:
     log.info("Press the probe's button")
     if session.simulator:
         session.simulator.press_button()
-    if capture := session.probe.pressed(BUTTON_TIMEOUT_S):
+    if capture := session.probe.pressed(TOKEN_LIFE_S):
         return capture
-    raise ProbeError("no-press", f"The button was not pressed in {BUTTON_TIMEOUT_S // 60} minutes.")
+    raise ProbeError("expired", f"The button was not pressed in {TOKEN_LIFE_S // 60} minutes.")

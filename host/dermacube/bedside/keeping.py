@@ -5,9 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from dermacube.core.capture import Capture
-from dermacube.core.errors import ProbeError
-from dermacube.files.capture import SUFFIX, write_capture
+from dermacube.core.errors import InputError, ProbeError
+from dermacube.files.capture import SUFFIX
 from dermacube.files.home import home
+from dermacube.files.receipts import store_once
 from dermacube.link.probe import Probe
 
 log = logging.getLogger(__name__)
@@ -15,32 +16,37 @@ log = logging.getLogger(__name__)
 
 def keep(probe: Probe, capture: Capture, path: Path | None = None) -> Path:
     """By default in the user's data folder, where simulated captures lie apart from real ones."""
-    path = path or _folder(probe) / file_name(capture)
-    write_capture(capture, path)
+    folder = (home() / "simulated" if capture.instrument.simulated else home()) / "captures"
+    try:
+        kept = store_once(capture, path or folder / file_name(capture))
+    except InputError as error:
+        if not path:
+            message = f"{error} The capture waits on the probe. Make room, and connect again."
+            raise ProbeError("disk", message) from error
+        log.warning("%s The capture goes to the data folder instead.", error)
+        return keep(probe, capture)
     with suppress(ProbeError):  # the capture is safe; at worst the probe will offer it again
         probe.acknowledge(capture)
-    return path
+    return kept
 
 
-def collect_waiting(probe: Probe) -> None:
-    """Keep whatever an interrupted run left on the probe."""
-    for capture_id in probe.waiting:
+def collect_waiting(probe: Probe) -> list[Path]:
+    """Keep what an interrupted run left on the probe, and what the button made with no lesion."""
+    paths = []
+    for capture_id in probe.standing().waiting:
         try:
             capture = probe.resend(capture_id)
         except ProbeError as error:
-            if error.code == "unknown-capture":  # another run of ours has stored it meanwhile
-                continue
-            raise
-        if any(_folder(probe).glob(f"*{capture_id}{SUFFIX}")):
-            probe.acknowledge(capture)
-        else:
-            log.warning("An earlier capture was still on the probe: %s", keep(probe, capture))
-    probe.waiting = ()
+            if error.code not in ("unknown-capture", "damaged", "garbled"):
+                raise
+            if error.code != "unknown-capture":  # another program of ours has it by now
+                log.warning("A capture on the probe cannot be collected: %r", str(error))
+            continue
+        paths.append(keep(probe, capture))
+        whose = f"for {capture.record.token!r}" if capture.record.token else "unassigned"
+        log.warning("A capture was waiting on the probe, %s: %s", whose, paths[-1])
+    return paths
 
 
 def file_name(capture: Capture) -> str:
     return f"{capture.made[:19].replace(':', '')}-{capture.record.capture_id}{SUFFIX}"
-
-
-def _folder(probe: Probe) -> Path:
-    return (home() / "simulated" if probe.instrument.simulated else home()) / "captures"

@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from dermacube.cli import analyze, probe, study
+from dermacube.cli import analyze, probe, study, upkeep
 from dermacube.core.errors import DermacubeError, UsageError
 
 app = typer.Typer(
@@ -23,7 +23,11 @@ for command in (
     probe.preview,
     probe.calibrate,
     probe.fire,
-    probe.pair,
+    upkeep.pair,
+    upkeep.keys,
+    upkeep.status,
+    upkeep.collect,
+    upkeep.simulate,
     study.train,
     study.evaluate,
 ):

@@ -1,9 +1,18 @@
 """Options that several commands share."""
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
+import typer
 from typer import Option
+
+from dermacube.core.errors import CalibrationError, ProbeError, UsageError
+
+if TYPE_CHECKING:
+    from dermacube.bedside.session import Simulation
 
 _SIM = "With --probe sim"
 
@@ -29,3 +38,23 @@ Faults = Annotated[
         "--fault", help="What is wrong: NAME or NAME:STRENGTH. Repeatable.", rich_help_panel=_SIM
     ),
 ]
+
+
+def simulation(probe: str, **given: Any) -> "Simulation":
+    from dermacube.bedside.session import Simulation
+
+    chosen = {name: value for name, value in given.items() if value is not None}
+    if chosen and probe != "sim":
+        raise UsageError("--unit, --scene, --placement and --fault are for --probe sim only.")
+    return Simulation(**chosen)
+
+
+@contextmanager
+def reasons_as_json(wanted: bool) -> Iterator[None]:
+    try:
+        yield
+    except (ProbeError, CalibrationError) as error:
+        if wanted:
+            reason = {"code": error.code, "message": str(error)}
+            typer.echo(json.dumps({"status": "error", "reasons": [reason]}))
+        raise

@@ -1,21 +1,15 @@
 """The commands that need a probe."""
 
-import json
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from dermacube.cli import options
-from dermacube.core.errors import CalibrationError, ProbeError, UsageError
-
-if TYPE_CHECKING:
-    from dermacube.bedside.session import Simulation
+from dermacube.core.errors import ProbeError, UsageError
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +32,9 @@ def demo(
     from dermacube.report.products import REPORT
 
     report = REPORT.claim(out / "report.html")
-    simulation = _simulation("sim", unit=unit, scene=scene, placement=placement, faults=faults)
+    simulation = options.simulation(
+        "sim", unit=unit, scene=scene, placement=placement, faults=faults
+    )
     log.info("Starting a simulated probe")
     with open_probe("sim", simulation) as session:
         assessment = examine(session, Models.load(), lambda c: out / file_name(c), by_button=True)
@@ -75,7 +71,9 @@ def capture(
         if out and out.resolve() == report.resolve():
             raise UsageError("Give --out and --report different files.")
         REPORT.claim(report)
-    simulation = _simulation(probe, unit=unit, scene=scene, placement=placement, faults=faults)
+    simulation = options.simulation(
+        probe, unit=unit, scene=scene, placement=placement, faults=faults
+    )
     loaded = Models.load(models)
     try:
         with open_probe(probe, simulation) as session:
@@ -102,8 +100,11 @@ def calibrate(
     from dermacube.cli.person import Person
     from dermacube.report.text import as_json as to_json
 
-    simulation = _simulation(probe, unit=unit)
-    with _reasons_as_json(as_json), open_probe(probe, simulation, calibrated=False) as session:
+    simulation = options.simulation(probe, unit=unit)
+    with (
+        options.reasons_as_json(as_json),
+        open_probe(probe, simulation, calibrated=False) as session,
+    ):
         collect_waiting(session.probe)
         made = calibrate(session.probe, session.simulator or Person())
     simulated = session.probe.instrument.simulated
@@ -138,8 +139,13 @@ def fire(
     from dermacube_probe.protocol.instrument import Drive
 
     _must_be_new(out)
-    simulation = _simulation(probe, unit=unit, scene=scene, placement=placement, faults=faults)
-    with _reasons_as_json(as_json), open_probe(probe, simulation, calibrated=False) as session:
+    simulation = options.simulation(
+        probe, unit=unit, scene=scene, placement=placement, faults=faults
+    )
+    with (
+        options.reasons_as_json(as_json),
+        open_probe(probe, simulation, calibrated=False) as session,
+    ):
         shot = Shot.fire(session.probe, band, Drive(voltage, current, width))
     if out:
         shot.write(out)
@@ -158,54 +164,11 @@ def preview(
     from dermacube.bedside.session import open_probe
     from dermacube.cli.viewfinder import watch
 
-    simulation = _simulation(probe, unit=unit, scene=scene, placement=placement, faults=faults)
+    simulation = options.simulation(
+        probe, unit=unit, scene=scene, placement=placement, faults=faults
+    )
     with open_probe(probe, simulation, calibrated=False) as session:
         watch(session.probe, seconds)
-
-
-def pair(
-    name: Annotated[str | None, Argument(help="What to call the probe.")] = None,
-    address: Annotated[str | None, Option(help="Its host name or address, and port.")] = None,
-    key: Annotated[str | None, Option(help="What `dermacube-probe --allow` printed.")] = None,
-) -> None:
-    """Remember a probe; with no arguments, print the key that a probe must be given."""
-    from dermacube.link import pairing
-    from dermacube.link.probe import connect, host_keys
-    from dermacube_probe.protocol.storage import key_from_text, key_to_text
-
-    if name is address is key is None:
-        log.info("On the probe, run `dermacube-probe --allow` with this host's key:")
-        typer.echo(key_to_text(host_keys()[0]))
-        return
-    if not (name and address and key) or name == pairing.SIMULATED:
-        raise UsageError("Give a NAME other than sim, with --address and --key.")
-    try:
-        probe_key = key_from_text(key)
-    except ValueError as error:
-        raise UsageError(str(error)) from error
-    with connect(pairing.full_address(address), probe_key) as probe:
-        pairing.remember(name, pairing.Pairing(pairing.full_address(address), key))
-    typer.echo(f"Paired with probe {probe.instrument.serial} as {name}")
-
-
-def _simulation(probe: str, **given: Any) -> "Simulation":
-    from dermacube.bedside.session import Simulation
-
-    chosen = {name: value for name, value in given.items() if value is not None}
-    if chosen and probe != "sim":
-        raise UsageError("--unit, --scene, --placement and --fault are for --probe sim only.")
-    return Simulation(**chosen)
-
-
-@contextmanager
-def _reasons_as_json(wanted: bool) -> Iterator[None]:
-    try:
-        yield
-    except (ProbeError, CalibrationError) as error:
-        if wanted:
-            reason = {"code": error.code, "message": str(error)}
-            typer.echo(json.dumps({"status": "error", "reasons": [reason]}))
-        raise
 
 
 def _must_be_new(path: Path | None) -> None:

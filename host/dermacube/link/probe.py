@@ -1,104 +1,167 @@
-"""The host's end of the link."""
+"""What a host asks of a probe."""
 
-import itertools
+import logging
 import time
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
-from typing import TypeVar
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
-import msgspec
 import numpy as np
-import zmq
 
 from dermacube.core.calibration import Calibration
 from dermacube.core.capture import Capture
 from dermacube.core.errors import InputError, ProbeError
-from dermacube.files.home import home
+from dermacube.link.channel import Channel, LinkLostError
+from dermacube.link.line import Line
 from dermacube_probe.protocol import messages as m
-from dermacube_probe.protocol import storage, wire
-from dermacube_probe.protocol.instrument import Drive
+from dermacube_probe.protocol.instrument import Drive, Instrument
 
-_GREETING_TIMEOUT_S = 5.0
-_ANSWER_TIMEOUT_S = 15.0
+log = logging.getLogger(__name__)
 
-A = TypeVar("A", bound=m.Message)
+GREETING_TIMEOUT_S = 5.0
 
 
-def host_keys() -> tuple[bytes, bytes]:
-    return storage.own_keys(home() / "secret.key")
+@dataclass
+class _Selection:
+    """The lesion that the button stands for, and the channel on which the probe was told."""
+
+    request: m.Listen
+    until_s: float
+    channel: Channel | None = None
+    ref: int = 0
 
 
 class Probe:
-    """A greeted probe. Every method raises ProbeError if it refuses or falls silent."""
+    """Every method reconnects if it must, and raises ProbeError if refused or left unanswered."""
 
-    def __init__(self, socket: wire.Socket, greeting_timeout_s: float) -> None:
-        self._socket, self._refs = socket, itertools.count(1)
+    def __init__(self, line: Line) -> None:
+        self._line = line
         self._calibration: Calibration | None = None
-        self._listening: int | None = None
-        self._pressed: list[m.Answer] = []
-        try:
-            welcome = self._ask(m.Hello(m.VERSION), m.Welcome, greeting_timeout_s)
-        except ProbeError as error:
-            if error.code != "no-answer":
-                raise
-            raise ProbeError(
-                "no-answer",
-                "The probe does not answer, or does not know this host. See that it is on and "
-                "connected, and that `dermacube pair` has been run.",
-            ) from None
-        self.instrument, self.waiting = welcome.instrument, welcome.waiting
-        self.calibration_id = welcome.calibration_id
+        self._selection: _Selection | None = None
+
+    @property
+    def instrument(self) -> Instrument:
+        return self._line.welcome.instrument
+
+    def standing(self) -> m.Welcome:
+        """How the probe is now, and which of our captures it holds."""
+        self._line.heard(welcome := self._line.ask(m.Ping(), m.Welcome))
+        return welcome
 
     def scan(self, token: str = "", drives: tuple[Drive, ...] | None = None) -> Capture:
-        """Capture now. The probe keeps its copy until `acknowledge`."""
-        return self._assemble(self._send(m.Scan(token, drives)))
+        """Capture now, and never twice. The probe keeps its copy until `acknowledge`."""
+        request = m.Scan(uuid.uuid4().hex, token, drives)
+        with suppress(LinkLostError):
+            return self._line.once(lambda c: self._assemble(c, c.send(request), request.capture_id))
+        return self._recover(request.capture_id)
 
     def listen(self, token: str = "") -> None:
-        """Claim the next press of the probe's button."""
-        ref = self._send(m.Listen(token))
-        self._expect(ref, m.Done)
-        self._listening, self._pressed = ref, []
+        """Claim the next press of the button, in place of any claim before, for five minutes."""
+        self._selection = None
+        selection = _Selection(m.Listen(uuid.uuid4().hex, token), time.monotonic() + m.TOKEN_LIFE_S)
+        self._line.persistently(lambda channel: self._select(channel, selection))
+        self._selection = selection
+
+    def unlisten(self) -> None:
+        """On a change of patient. A press from now on waits on the probe, unassigned."""
+        self._selection = None
+        self._line.ask(m.Unlisten(), m.Done)
 
     def pressed(self, timeout_s: float) -> Capture | None:
         """After `listen`: the button's capture, or None if it has not been pressed in that time."""
-        if self._listening is None:
+        selection, self._selection = self._selection, None
+        if not selection:
             raise ProbeError("not-listening", "Call `listen` before waiting for the button.")
-        if not self._pressed:
-            if (first := self._receive(self._listening, timeout_s)) is None:
-                return None
-            self._pressed.append(first)
-        try:
-            self._expect(self._listening, m.Pressed)
-            return self._assemble(self._listening)
-        finally:
-            self._listening = None
+        capture_id, deadline_s = selection.request.capture_id, time.monotonic() + timeout_s
+
+        def wait(channel: Channel) -> bool:
+            if time.monotonic() > selection.until_s + 1 and channel is not selection.channel:
+                raise ProbeError("expired", "The button was not pressed. Select the lesion again.")
+            self._select(channel, selection)
+            return bool(channel.receive(selection.ref, m.Pressed, deadline_s - time.monotonic()))
+
+        def is_spooled(channel: Channel) -> bool:
+            return channel is not selection.channel and capture_id in self._line.welcome.waiting
+
+        if not self._line.persistently(lambda channel: is_spooled(channel) or wait(channel)):
+            self._selection = selection
+            return None
+        if (channel := selection.channel) and not channel.is_lost:
+            try:
+                return self._assemble(channel, selection.ref, capture_id)
+            except LinkLostError:
+                self._line.close()
+        return self._recover(capture_id)
 
     def resend(self, capture_id: str) -> Capture:
-        return self._assemble(self._send(m.Resend(capture_id)))
+        request = m.Resend(capture_id)
+        return self._line.persistently(lambda c: self._assemble(c, c.send(request), capture_id))
 
     def acknowledge(self, capture: Capture) -> None:
         """Say that the capture is safe, so that the probe may forget it."""
-        self._ask(m.Acknowledge(capture.record.capture_id), m.Done)
+        self._line.ask(m.Acknowledge(capture.record.capture_id), m.Done)
 
     def fire(self, wavelength_nm: int | None, drive: Drive) -> m.Frames:
-        return self._ask(m.Fire(wavelength_nm, drive), m.Frames)
+        request = m.Fire(wavelength_nm, drive)
+        return _sound(self._line.once(lambda channel: channel.ask(request, m.Frames)))
 
     def preview(self) -> m.Frames:
         """Small blue, green and red frames. Asking for each one means none can pile up."""
-        return self._ask(m.Preview(), m.Frames)
+        return _sound(self._line.ask(m.Preview(), m.Frames))
 
     def keep_calibration(self, calibration: Calibration) -> None:
-        self._ask(m.PutCalibration(calibration.data), m.Done)
-        self._calibration, self.calibration_id = calibration, calibration.id
+        self._line.ask(m.PutCalibration(calibration.data), m.Done)
+        self._calibration = calibration
 
-    def _calibration_named(self, calibration_id: str | None) -> Calibration | None:
+    def _select(self, channel: Channel, selection: _Selection) -> None:
+        if channel is not selection.channel:
+            channel.put_by(ref := channel.send(selection.request))
+            channel.expect(ref, m.Done)
+            selection.channel, selection.ref = channel, ref
+
+    def _recover(self, capture_id: str) -> Capture:
+        """After a break, the capture is whole in the probe's spool, or it never will be."""
+        try:
+            return self.resend(capture_id)
+        except ProbeError as error:
+            if error.code == "unknown-capture":
+                message = "The capture was interrupted, and nothing of it is kept. Take it again."
+                raise ProbeError("interrupted", message) from error
+            later = "If the capture was made, it waits on the probe for the next connection."
+            raise ProbeError(error.code, f"{error} {later}") from error
+
+    def _assemble(self, channel: Channel, ref: int, capture_id: str) -> Capture:
+        """Each frame is decoded while the next is on its way."""
+        optics, labels = self.instrument.optics, []
+        frames = np.empty((1 + len(self.instrument.bands), optics.height, optics.width), np.uint16)
+        try:
+            for pixels in frames:
+                part = channel.expect(ref, m.ScanFrame)
+                if (part.frame.height, part.frame.width) != pixels.shape:
+                    raise ValueError("a frame is not of the probe's size")
+                pixels[:] = part.frame.pixels
+                labels.append((part.capture_id, part.frame.exposure))
+            record = (end := channel.expect(ref, m.ScanEnd)).record
+            expected = [(capture_id, exposure) for exposure in record.exposures]
+            if record.capture_id != capture_id or labels != expected:
+                raise ValueError("its frames are not those of its record")
+            if end.unix_s is None:
+                log.warning("The probe did not know the time of a capture. It is dated now.")
+            made = datetime.fromtimestamp(end.unix_s or time.time(), UTC).isoformat("T", "seconds")
+            calibration = self._calibration_named(channel, record.calibration_id)
+            return Capture(self.instrument, record, made, frames, calibration)
+        except ValueError as error:
+            raise ProbeError("garbled", f"The capture came garbled: {error}.") from error
+
+    def _calibration_named(self, channel: Channel, name: str | None) -> Calibration | None:
         """None too for one that is lost, damaged or another unit's: the frames are still kept."""
-        if calibration_id is None:
+        if name is None:
             return None
-        if not self._calibration or self._calibration.id != calibration_id:
+        if not self._calibration or self._calibration.id != name:
             try:
-                data = self._ask(m.GetCalibration(calibration_id), m.CalibrationData).data
+                data = channel.ask(m.GetCalibration(name), m.CalibrationData).data
                 self._calibration = Calibration.from_data(data)
             except InputError:
                 return None
@@ -106,75 +169,20 @@ class Probe:
                 if error.code in ("uncalibrated", "storage"):
                     return None
                 raise
-        sound = self._calibration.id == calibration_id and self._calibration.suits(self.instrument)
+        sound = self._calibration.id == name and self._calibration.suits(self.instrument)
         return self._calibration if sound else None
 
-    def _assemble(self, ref: int) -> Capture:
-        parts: list[m.ScanFrame] = []
-        while len(parts) <= len(self.instrument.bands):
-            parts.append(self._expect(ref, m.ScanFrame))
-        end = self._expect(ref, m.ScanEnd)
-        record, made = end.record, datetime.now(UTC) - timedelta(seconds=end.age_s)
-        calibration = self._calibration_named(record.calibration_id)
-        try:
-            labels = [(part.capture_id, part.frame.exposure) for part in parts]
-            if labels != [(record.capture_id, exposure) for exposure in record.exposures]:
-                raise ValueError("its frames are not those of its record")
-            frames = np.stack([part.frame.pixels for part in parts])
-            return Capture(
-                self.instrument, record, made.isoformat(timespec="seconds"), frames, calibration
-            )
-        except ValueError as error:
-            raise ProbeError("link", f"The capture came garbled ({error}). Try again.") from error
 
-    def _ask(self, request: m.Request, kind: type[A], timeout_s: float | None = None) -> A:
-        return self._expect(self._send(request), kind, timeout_s)
-
-    def _send(self, request: m.Request) -> int:
-        ref = next(self._refs)
-        try:
-            self._socket.send(wire.encode(msgspec.structs.replace(request, ref=ref)), zmq.DONTWAIT)
-        except (zmq.Again, ValueError, OverflowError) as error:
-            raise ProbeError("link", f"The request could not be sent: {error}.") from error
-        return ref
-
-    def _expect(self, ref: int, kind: type[A], timeout_s: float | None = None) -> A:
-        early = ref == self._listening and self._pressed
-        answer = (
-            self._pressed.pop(0) if early else self._receive(ref, timeout_s or _ANSWER_TIMEOUT_S)
-        )
-        if answer is None:
-            raise ProbeError("no-answer", "The probe stopped answering. Check its link and power.")
-        if isinstance(answer, m.Refusal):
-            raise ProbeError(answer.code, answer.message)
-        if not isinstance(answer, kind):
-            raise ProbeError("link", "Part of the probe's answer was lost. Try again.")
-        return answer
-
-    def _receive(self, ref: int, timeout_s: float) -> m.Answer | None:
-        """The next answer to `ref`. A button's capture is put by; answers come late are dropped."""
-        deadline_s = time.monotonic() + timeout_s
-        while self._socket.poll(max(round((deadline_s - time.monotonic()) * 1000), 0)):
-            try:
-                answer = wire.answers.decode(self._socket.recv(copy=False).buffer)
-            except msgspec.DecodeError as error:
-                message = f"The probe's answer was not understood ({error}). Update both ends."
-                raise ProbeError("version", message) from error
-            if answer.ref in (ref, 0):  # 0: a request so garbled that its own was unreadable
-                return answer
-            if answer.ref == self._listening:
-                self._pressed.append(answer)
-        return None
+def _sound(answer: m.Frames) -> m.Frames:
+    try:
+        all(frame.pixels.size for frame in answer.frames)
+    except ValueError as error:
+        raise ProbeError("garbled", f"The answer came garbled: {error}.") from error
+    return answer
 
 
 @contextmanager
-def connect(address: str, key: bytes, timeout_s: float = _GREETING_TIMEOUT_S) -> Iterator[Probe]:
-    """`key` is the probe's public key, so that nothing else can pass for it."""
-    with zmq.Context() as context, wire.open_socket(context, zmq.DEALER) as socket:
-        socket.curve_publickey, socket.curve_secretkey = host_keys()
-        socket.curve_serverkey = key
-        try:
-            socket.connect(address)
-        except zmq.ZMQError as error:
-            raise ProbeError("address", f"{address} is not a usable address.") from error
-        yield Probe(socket, timeout_s)
+def connect(address: str, key: bytes, timeout_s: float = GREETING_TIMEOUT_S) -> Iterator[Probe]:
+    """The probe is this host's until the block ends. `key` is the probe's public key."""
+    with closing(Line(address, key, timeout_s)) as line:
+        yield Probe(line)

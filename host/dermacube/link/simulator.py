@@ -6,11 +6,12 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from dermacube.core.errors import ProbeError, UsageError
 from dermacube.files.home import home
-from dermacube.link.probe import host_keys
+from dermacube.link.channel import host_keys
 from dermacube_probe.protocol import storage
 from dermacube_targets import Target
 
@@ -23,7 +24,7 @@ class Simulator:
     def __init__(self, process: "subprocess.Popen[str]") -> None:
         assert process.stdin
         assert process.stdout
-        self._orders, self._answers = process.stdin, process.stdout
+        self._orders, self._answers, self.wait = process.stdin, process.stdout, process.wait
         self._placements = itertools.count()
         greeting = self._answer()
         self.address: str = greeting["address"]
@@ -37,6 +38,9 @@ class Simulator:
 
     def press_button(self) -> None:
         self._order(action="press")
+
+    def hold_button(self, *, held: bool) -> None:
+        self._order(action="hold", held=held)
 
     def _order(self, **order: object) -> None:
         with suppress(BrokenPipeError):  # the missing answer will say so
@@ -52,13 +56,16 @@ class Simulator:
 
 
 @contextmanager
-def simulate(unit: int) -> Iterator[Simulator]:
+def simulate(
+    unit: int, address: str = "tcp://127.0.0.1:*", card: Path | None = None
+) -> Iterator[Simulator]:
     """The unit keeps its key and its calibration in the user's data folder, between runs."""
     state = home() / "simulated" / f"unit-{unit}"
     key = storage.key_to_text(host_keys()[0])
     # -P, so that nothing in the working folder can pass for a library.
     command = [sys.executable, "-P", "-m", "dermacube_twin"]
-    command += [f"--unit={unit}", f"--state={state}", f"--allow={key}"]
+    command += [f"--unit={unit}", f"--state={state}", f"--allow={key}", f"--listen={address}"]
+    command += [f"--card={card}"] if card else []
     pipe = subprocess.PIPE
     process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
     try:

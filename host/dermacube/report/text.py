@@ -8,6 +8,7 @@ from dermacube.analysis.recommendation import carcinoma_score
 from dermacube.core.diagnoses import DIAGNOSES
 from dermacube.core.result import Result
 from dermacube.report.wording import percent
+from dermacube_probe.protocol.messages import Welcome
 
 _PLAIN_COLUMNS = ("input", "status", "recommendation", "melanoma_score")
 _SIZE_COLUMNS = ("area_mm2", "diameter_mm", "perimeter_mm")
@@ -30,6 +31,20 @@ def as_lines(result: Result) -> list[str]:
         lines.append(f"  {size.diameter_mm:.1f} mm across, {size.area_mm2:.1f} mm2")
     lines += [f"  {reason.message}" for reason in result.reasons]
     return [printable(line) for line in lines + [f"  {note}" for note in result.notes]]
+
+
+def standing_lines(standing: Welcome) -> list[str]:
+    unit, status = standing.instrument, standing.status
+    readings = status and f"tip {status.tip_c:.1f} C, battery {status.battery_v:.2f} V"
+    lines = [
+        f"Probe {unit.serial}, firmware {unit.firmware}{' [SIMULATED]' * unit.simulated}",
+        f"  Self-test    {'failed' if standing.self_test else 'passed'}",
+        *(f"    {failure.code}: {failure.message}" for failure in standing.self_test),
+        f"  Readings     {readings or 'none'}",
+        f"  Calibration  {standing.calibration_id or 'none'}",
+        f"  This host    {standing.role} key; captures waiting: {len(standing.waiting)}",
+    ]
+    return [printable(line) for line in lines]
 
 
 def as_row(result: Result) -> dict[str, object]:

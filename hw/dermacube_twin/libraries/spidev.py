@@ -21,12 +21,22 @@ class Device:
     def __init__(self, module: Spidev) -> None:
         self._module = module
         self._address: tuple[int, int] | None = None
-        self.max_speed_hz, self.mode = _DEFAULT_SPEED_HZ, 0
+        self._speed_hz, self.mode = _DEFAULT_SPEED_HZ, 0
+
+    @property
+    def max_speed_hz(self) -> int:
+        return self._speed_hz
+
+    @max_speed_hz.setter
+    def max_speed_hz(self, speed_hz: int) -> None:
+        if self._address is None:
+            raise OSError(9, "Bad file descriptor")
+        self._speed_hz = speed_hz
 
     def open(self, bus: int, device: int) -> None:
         if (bus, device) not in (DAC, ADC, PULSE_WORD):
             raise FileNotFoundError(f"/dev/spidev{bus}.{device}")
-        self._address, self.max_speed_hz = (bus, device), _DEFAULT_SPEED_HZ
+        self._address, self._speed_hz = (bus, device), _DEFAULT_SPEED_HZ
 
     def xfer2(self, values: list[int]) -> list[int]:
         """Values lose all but their low byte, and the reply overwrites them."""

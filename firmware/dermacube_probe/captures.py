@@ -1,0 +1,71 @@
+"""A capture's way from the sequencer to its host: coded, streamed, spooled, and sent again."""
+
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from dermacube_probe.board import Board
+from dermacube_probe.clock import Clock
+from dermacube_probe.protocol import messages as m
+from dermacube_probe.sequencer import Exposed, Sequencer
+from dermacube_probe.spool import Spooled
+from dermacube_probe.state import State
+
+Send = Callable[[m.Message], object]
+
+_CODERS = 2  # of the Pi's four cores; the sequencer and ZeroMQ have the others
+
+
+class Captures:
+    def __init__(self, board: Board, sequencer: Sequencer, state: State, clock: Clock) -> None:
+        self._sequencer, self._state, self._clock = sequencer, state, clock
+        self._raw_bytes = 2 * board.optics.width * board.optics.height * (1 + len(board.bands))
+        self._coders = ThreadPoolExecutor(_CODERS)
+        self._run = uuid.uuid4().hex
+        self._started_unix_s: float | None = None  # when the clock read zero
+
+    def set_time(self, unix_s: float) -> None:
+        """The probe has no clock of its own that outlasts a power cut."""
+        self._started_unix_s = unix_s - self._clock.monotonic_ns() * 1e-9
+
+    def take(self, host: m.Host, request: m.Scan, send: Send) -> m.ScanEnd:
+        """Frames are coded and sent while later ones are exposed; none is ever waited for."""
+        self._state.spool.check_room(host, request.capture_id, self._raw_bytes)
+        coding, frames = list[Future[m.Frame]](), list[m.Frame]()
+
+        def send_coded(*, wait: bool) -> None:
+            while coding and (wait or coding[0].done()):
+                frames.append(coding.pop(0).result())
+                send(m.ScanFrame(request.capture_id, frames[-1]))
+
+        def emit(exposed: Exposed) -> None:
+            coding.append(self._coders.submit(m.Frame.of, *exposed))
+            send_coded(wait=False)
+
+        record = self._sequencer.scan(
+            emit,
+            capture_id=request.capture_id,
+            token=request.token,
+            calibration_id=self._state.calibration_id,
+            drives=request.drives,
+        )
+        send_coded(wait=True)
+        unix_s = self._unix_s(record.exposures[0].fired_ns)
+        self._state.spool.put(host, Spooled(1, record, tuple(frames), unix_s, self._run))
+        return m.ScanEnd(record, unix_s)
+
+    def resend(self, host: m.Host, capture_id: str, send: Send) -> m.ScanEnd:
+        capture = self._state.spool.get(host, capture_id)
+        for frame in capture.frames:
+            send(m.ScanFrame(capture_id, frame))
+        if capture.unix_s is None and capture.run == self._run:
+            return m.ScanEnd(capture.record, self._unix_s(capture.record.exposures[0].fired_ns))
+        return m.ScanEnd(capture.record, capture.unix_s)
+
+    def close(self) -> None:
+        self._coders.shutdown()
+
+    def _unix_s(self, monotonic_ns: int) -> float | None:
+        if self._started_unix_s is None:
+            return None
+        return max(self._started_unix_s + monotonic_ns * 1e-9, 0)

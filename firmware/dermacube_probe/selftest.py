@@ -1,0 +1,36 @@
+"""The self-test: monitors, switches, every band and the camera, on a few faint pulses."""
+
+import logging
+from functools import partial
+
+from dermacube_probe.board import Board
+from dermacube_probe.errors import ProbeFaultError
+from dermacube_probe.protocol.messages import Failure
+from dermacube_probe.sequencer import Sequencer
+
+log = logging.getLogger(__name__)
+
+
+class SelfTest:
+    def __init__(self, board: Board, sequencer: Sequencer) -> None:
+        bands = (partial(sequencer.prove_band, band) for band in board.bands)
+        self._checks = (sequencer.prove_switches, *bands, sequencer.prove_camera)
+        self.failures = self._run()
+
+    def require_pass(self) -> None:
+        """One that failed is run again first, for the probe may have cooled or been charged."""
+        self.failures = self.failures and self._run()
+        if self.failures:
+            causes = " ".join(failure.message for failure in self.failures[:3])
+            raise ProbeFaultError("self-test", f"The probe failed its self-test. {causes}")
+
+    def _run(self) -> tuple[Failure, ...]:
+        failures: dict[object, Failure] = {}
+        for check in self._checks:
+            try:
+                check()
+            except ProbeFaultError as fault:
+                log.warning("Self-test: %s", fault)
+                one_cause = check if fault.code == "dead-led" else fault.code
+                failures.setdefault(one_cause, Failure(fault.code, str(fault)))
+        return tuple(failures.values())

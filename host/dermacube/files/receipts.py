@@ -1,0 +1,42 @@
+"""Where each capture was stored, so that one which the probe offers again is not stored twice."""
+
+import os
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+from dermacube.core.capture import Capture
+from dermacube.core.errors import InputError
+from dermacube.files.capture import read_capture, write_capture
+from dermacube.files.home import home
+from dermacube_probe.protocol import storage
+
+_LOCK_TIMEOUT_S = 30
+# The lock outlasts the commit, so two programs that are given one capture take turns.
+_OPEN = """
+PRAGMA locking_mode = EXCLUSIVE;
+BEGIN EXCLUSIVE;
+CREATE TABLE IF NOT EXISTS receipts (capture_id TEXT PRIMARY KEY, path BLOB NOT NULL);
+"""
+
+
+def store_once(capture: Capture, path: Path) -> Path:
+    """The place is noted before the file is written, and the note believed only if it is there."""
+    capture_id, ledger = capture.record.capture_id, home() / "receipts-1.sqlite"
+    try:
+        ledger.touch(0o600)
+        with closing(sqlite3.connect(ledger, _LOCK_TIMEOUT_S)) as db:
+            db.executescript(_OPEN)
+            for (noted,) in db.execute(
+                "SELECT path FROM receipts WHERE capture_id = ?", [capture_id]
+            ):
+                with suppress(InputError, OSError):
+                    storage.remove_partials(earlier := Path(os.fsdecode(noted)))
+                    if read_capture(earlier).record == capture.record:
+                        return earlier
+            db.execute("REPLACE INTO receipts VALUES (?, ?)", [capture_id, bytes(path.absolute())])
+            db.commit()
+            write_capture(capture, path)
+            return path
+    except (sqlite3.Error, OSError) as error:
+        raise InputError(f"{ledger} cannot be written: {error}.") from error

@@ -1,0 +1,120 @@
+"""One encrypted connection to a probe: requests out, answers in, and no wait without an end."""
+
+import itertools
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import TypeVar
+
+import msgspec
+import zmq
+
+from dermacube.core.errors import ProbeError
+from dermacube.files.home import home
+from dermacube_probe.protocol import messages as m
+from dermacube_probe.protocol import storage, wire
+from dermacube_probe.protocol.watch import Watch
+
+ANSWER_TIMEOUT_S = 10.0  # over wire.SILENCE_S: by then the probe has given up our token too
+_GLANCE_MS = 20
+_MOST_PUT_BY = 20  # one capture
+
+A = TypeVar("A", bound=m.Message)
+
+
+class LinkLostError(ProbeError):
+    """The connection is of no more use, but a new one may be."""
+
+    def __init__(self, message: str = "The probe stopped answering.") -> None:
+        super().__init__("no-answer", f"{message} Check its link and power.")
+
+
+def host_keys() -> tuple[bytes, bytes]:
+    return storage.own_keys(home() / "secret.key")
+
+
+class Channel:
+    def __init__(self, socket: wire.Socket, watch: Watch) -> None:
+        self._socket, self._watch, self._refs = socket, watch, itertools.count(1)
+        self._put_by: dict[int, list[m.Answer]] = {}
+
+    @property
+    def is_lost(self) -> bool:
+        return self._watch.dropped
+
+    def ask(self, request: m.Request, kind: type[A], timeout_s: float | None = None) -> A:
+        return self.expect(self.send(request), kind, timeout_s)
+
+    def send(self, request: m.Request) -> int:
+        ref = next(self._refs)
+        try:
+            self._socket.send(wire.encode(msgspec.structs.replace(request, ref=ref)), zmq.DONTWAIT)
+        except zmq.Again:
+            raise LinkLostError from None
+        except (ValueError, OverflowError) as error:
+            raise ProbeError("malformed", f"The request could not be sent: {error}.") from error
+        return ref
+
+    def put_by(self, ref: int) -> None:
+        """From now on keep the answers to this one request, should they come among others'."""
+        self._put_by = {ref: []}
+
+    def expect(self, ref: int, kind: type[A], timeout_s: float | None = None) -> A:
+        if not (answer := self.receive(ref, kind, timeout_s or ANSWER_TIMEOUT_S)):
+            raise LinkLostError
+        return answer
+
+    def receive(self, ref: int, kind: type[A], timeout_s: float) -> A | None:
+        answer = self._next(ref, time.monotonic() + timeout_s)
+        if isinstance(answer, m.Refusal):
+            if answer.code == "handshake":
+                raise LinkLostError
+            raise ProbeError(answer.code, answer.message[:1000])
+        if answer and not isinstance(answer, kind):
+            raise LinkLostError("Part of the probe's answer was lost.")
+        return answer
+
+    def _next(self, ref: int, deadline_s: float) -> m.Answer | None:
+        if waiting := self._put_by.get(ref):
+            return waiting.pop(0)
+        while True:
+            was_lost = self.is_lost  # read first, so that what came before the loss is not missed
+            if self._socket.poll(_GLANCE_MS):
+                answer = self._read()
+                # A request so garbled that its own `ref` was unreadable is refused under 0.
+                if answer.ref == ref or (answer.ref == 0 and isinstance(answer, m.Refusal)):
+                    return answer
+                if len(waiting := self._put_by.get(answer.ref, [])) < _MOST_PUT_BY:
+                    waiting.append(answer)
+            elif self._watch.denied:
+                raise ProbeError("not-paired", "The probe does not know us. Run `dermacube pair`.")
+            elif was_lost:
+                raise LinkLostError
+            if time.monotonic() >= deadline_s:
+                return None
+
+    def _read(self) -> m.Answer:
+        part = self._socket.recv(copy=False)
+        more = wire.discard_rest(self._socket)
+        self._watch.account(part)
+        try:
+            return wire.answers.decode(part.buffer, more=more)
+        except ValueError as error:
+            message = f"The probe's answer was not understood ({error}). Update both ends."
+            raise ProbeError("version", message) from error
+
+
+@contextmanager
+def open_channel(address: str, key: bytes) -> Iterator[Channel]:
+    """`key` is the probe's public key, so that nothing else can pass for it."""
+    with ExitStack() as stack:
+        context = stack.enter_context(zmq.Context())
+        socket = stack.enter_context(wire.open_socket(context, zmq.DEALER))
+        socket.curve_publickey, socket.curve_secretkey = host_keys()
+        socket.curve_serverkey = key
+        watch = stack.enter_context(closing(Watch(socket, 8 * wire.MAX_MESSAGE_BYTES)))
+        try:
+            socket.connect(address)
+        except zmq.ZMQError as error:
+            raise ProbeError("address", f"{address} is not a usable address.") from error
+        yield Channel(socket, watch)

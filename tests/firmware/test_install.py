@@ -1,0 +1,74 @@
+"""The installer, on a folder that stands for a fresh Pi. What would change this machine is stubbed."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+INSTALL = Path(__file__).parents[2] / "scripts/install-probe"
+UNIT = "etc/systemd/system/dermacube-probe.service"
+FRESH = {
+    "proc/device-tree/compatible": "raspberrypi,5-model-b\0brcm,bcm2712\0",
+    "etc/os-release": "VERSION_CODENAME=trixie\n",
+    "boot/firmware/config.txt": "[cm4]\notg_mode=1",
+    "boot/firmware/cmdline.txt": "console=tty1 rootwait\r\n",
+}
+LOGGED = "apt-get useradd chown systemctl python3"
+STUBS = {
+    "usr/bin/id": '[ "$1" = -u ] && echo 0 || grep -q useradd "$DESTDIR/../log"',
+    "usr/bin/runuser": 'shift 3; exec "$@"',
+    "opt/dermacube-probe/bin/dermacube-probe": f'exec {sys.executable} -m dermacube_probe "$@"',
+} | dict.fromkeys(
+    ["opt/dermacube-probe/bin/python", *(f"usr/bin/{name}" for name in LOGGED.split())],
+    'echo "${0##*/} $*" >> "$DESTDIR/../log"',
+)
+
+
+@pytest.fixture
+def pi(tmp_path):
+    for name, text in (FRESH | {name: f"#!/bin/sh\n{s}\n" for name, s in STUBS.items()}).items():
+        (path := tmp_path / "pi" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, newline="")
+        path.chmod(0o755)
+    return tmp_path / "pi"
+
+
+def install(pi):
+    environment = {"DESTDIR": str(pi), "PATH": f"{pi}/usr/bin:{os.environ['PATH']}"}
+    done = subprocess.run([INSTALL], env=os.environ | environment, capture_output=True, check=False)
+    return done, {str(p.relative_to(pi)): p.read_bytes() for p in pi.rglob("*") if p.is_file()}
+
+
+def test_a_second_run_changes_nothing_and_keeps_the_key_and_the_site_s_board(pi):
+    done, first = install(pi)
+    assert (done.returncode, b"Reboot" in done.stdout) == (0, True), done.stderr
+    assert first["boot/firmware/cmdline.txt"] == b"console=tty1 rootwait imx296.trigger_mode=1\n"
+    assert first["boot/firmware/config.txt"].endswith(b"=1\n[all]\ninclude dermacube.txt\n")
+    (pi / "etc/dermacube-probe/board.toml").write_text("ours")
+    assert install(pi)[1] == first | {"etc/dermacube-probe/board.toml": b"ours"}
+    log = (pi.parent / "log").read_text()
+    assert (log.count("useradd"), log.count("restart dermacube-probe")) == (1, 2)
+
+
+@pytest.mark.parametrize("wrong", ["proc/device-tree/compatible", "etc/os-release"])
+def test_another_machine_is_left_alone(pi, wrong):
+    (pi / wrong).write_text("other")
+    assert install(pi)[0].returncode == 1
+    assert not (pi.parent / "log").exists()
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd; .ci/run has it")
+def test_systemd_accepts_the_unit_and_rates_it_hardened(pi):
+    install(pi)
+    (unit := pi / UNIT).write_text(unit.read_text().replace("/opt/", f"{pi}/opt/"))
+
+    def analyze(*arguments):
+        command = ["systemd-analyze", *arguments, unit]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    verified = analyze("verify")
+    assert (verified.returncode, "dermacube" in verified.stderr) == (0, False), verified.stderr
+    assert analyze("security", "--offline=true", "--threshold=25").returncode == 0

@@ -48,7 +48,9 @@ GUARDS = {  # each text, and what disables it
         "self._watchdog.feed()": "pass",
     },
 }
-TESTS = [f"tests/firmware/test_{name}.py" for name in ("lights", "safety", "hazards", "daemon")]
+TESTS = [
+    f"tests/firmware/test_{name}.py" for name in ("lights", "safety", "scan", "hazards", "daemon")
+]
 
 unnoticed = []
 with tempfile.TemporaryDirectory() as copy:

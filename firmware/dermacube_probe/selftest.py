@@ -1,6 +1,7 @@
 """The self-test: monitors, switches, every band and the camera, on a few faint pulses."""
 
 import logging
+from collections.abc import Callable
 from functools import partial
 
 from dermacube_probe.board import Board
@@ -14,7 +15,11 @@ log = logging.getLogger(__name__)
 class SelfTest:
     def __init__(self, board: Board, sequencer: Sequencer) -> None:
         bands = (partial(sequencer.prove_band, band) for band in board.bands)
-        self._checks = (sequencer.prove_switches, *bands, sequencer.prove_camera)
+        self._checks: list[Callable[[], None]] = [
+            sequencer.prove_switches,
+            *bands,
+            sequencer.prove_camera,
+        ]
         self.failures = self._run()
 
     def require_pass(self) -> None:

@@ -122,7 +122,8 @@ def test_a_frame_that_no_one_asked_for_is_counted_and_dropped_unless_queued(
     first = sequence(request := frame(camera, trigger))
     request.release()
     trigger()
-    assert sequence(request := frame(camera, trigger)) - first == (1 if queue else 2)
+    request = frame(camera, trigger)
+    assert sequence(request) - first == (1 if queue else 2)
     request.release()
 
 
@@ -160,7 +161,8 @@ def test_spi_overwrites_its_list_and_keeps_the_low_byte(platform):
     spi.open(*BOARD.spi.pulse_word)
     spi.max_speed_hz = BOARD.spi.speed_hz
     spi.xfer2([DARK_ADDRESS, 0, 0x164])
-    assert spi.xfer2(command := [DARK_ADDRESS, 0, 50]) == command == [DARK_ADDRESS, 0, 0x64]
+    command = [DARK_ADDRESS, 0, 50]
+    assert spi.xfer2(command) == command == [DARK_ADDRESS, 0, 0x64]
     spi.close()
 
 

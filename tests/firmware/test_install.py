@@ -1,4 +1,4 @@
-"""The installer, on a folder that stands for a fresh Pi. What would change this machine is stubbed."""
+"""The installer, on a folder that stands for a fresh Pi. Its system commands are stubs."""
 
 import os
 import shutil

@@ -184,13 +184,3 @@ def test_the_leds_are_disarmed_between_pulses_and_all_is_off_after_a_test_pulse(
     with pytest.raises(ProbeFaultError, match="reservoir"):
         sequencer.prove_switches()
     assert is_off(twin)
-
-
-def test_light_in_a_dark_frame_is_a_fault(twin, sequencer):
-    def trigger(pulse, trigger=twin.circuit._trigger):
-        twin.circuit._photodiode_v += 0.1
-        trigger(pulse)
-
-    twin.circuit._trigger = trigger
-    with pytest.raises(ProbeFaultError, match="lit during the dark frame"):
-        sequencer.prove_camera()

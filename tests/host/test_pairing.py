@@ -39,7 +39,7 @@ def other(run, tmp_path):
     return lambda *arguments, **options: run(*arguments, env=environment, **options)
 
 
-def test_pairing_by_button_then_busy_then_revoked(run, other, tmp_path):
+def test_pairing_by_button_then_busy_then_revoked(run, other):
     with simulated("--scene", "nevus") as (name, address, say):
         asking = ("pair", "ward", "--address", address)
         assert "was not held" in other(*asking, "--wait", 1, status=1).stderr

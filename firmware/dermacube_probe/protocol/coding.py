@@ -34,7 +34,7 @@ def decode(data: bytes, width: int, height: int) -> Pixels:
         planes = np.frombuffer(zstandard.decompress(data), np.uint8).reshape(2, height, width)
     except zstandard.ZstdError as error:
         raise ValueError("a frame's data is damaged") from error
-    pixels = np.left_shift(planes[1], 8, dtype=np.uint16)
+    pixels: Pixels = np.left_shift(planes[1], 8, dtype=np.uint16)
     pixels += planes[0]
     pixels -= _MIDDLE
     for above, row in pairwise(pixels):  # several times quicker than cumsum

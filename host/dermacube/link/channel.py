@@ -70,9 +70,9 @@ class Channel:
             if answer.code == "handshake":
                 raise LinkLostError
             raise ProbeError(answer.code, answer.message[:1000])
-        if answer and not isinstance(answer, kind):
-            raise LinkLostError("Part of the probe's answer was lost.")
-        return answer
+        if answer is None or isinstance(answer, kind):
+            return answer
+        raise LinkLostError("Part of the probe's answer was lost.")
 
     def _next(self, ref: int, deadline_s: float) -> m.Answer | None:
         if waiting := self._put_by.get(ref):

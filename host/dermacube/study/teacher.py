@@ -28,7 +28,7 @@ _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 def descriptions(cases: Sequence[Case], windows: Sequence[Window]) -> Floats:
     """One row for each case; each column has a mean of 0 and a spread of 1."""
-    rows = []
+    rows: list[Floats] = []
     for case, window in zip(cases, windows, strict=True):
         if len(rows) % 1000 == 0:
             log.info("Describing lesion %d of %d", len(rows) + 1, len(cases))

@@ -179,6 +179,7 @@ def rounding(_rng, models, options):
     members = zip(classifiers, models.classifier.members, strict=True)
     in_float = Models(
         models.manifest,
+        models.sentry,
         Outliner(exact(networks.Outliner, outliner, models.outliner.network), outliner.margin),
         Ensemble([(exact(networks.Classifier, file, n), margin) for file, (n, margin) in members]),
     )

@@ -64,7 +64,7 @@ class Daemon:
             board.bands,
             board.analogue.capacitance_f,
         )
-        self._missed: deque[tuple[m.Host, m.Failure]] = deque(maxlen=8)
+        self._missed: deque[tuple[m.Host | None, m.Failure]] = deque(maxlen=8)
         self._retry_ns = 0
 
     def run(self) -> None:
@@ -99,7 +99,9 @@ class Daemon:
             peer, listen, _ = listener
             self.server.send(peer, m.Pressed(ref=listen.ref))
             self._serve(peer, m.Scan(listen.capture_id, listen.token, ref=listen.ref))
-        elif event == "tapped" and (host := self._state.hosts.at_bedside):
+        elif event == "tapped" and not (host := self._state.hosts.at_bedside):
+            self._missed.append((None, m.Failure("no-host", "No bedside host had yet connected.")))
+        elif event == "tapped" and host:
             end = _or_refusal(lambda: self._capture(host, m.Scan(uuid.uuid4().hex), lambda _: None))
             if isinstance(end, m.Refusal):
                 self._missed.append((host, m.Failure(end.code, end.message)))
@@ -184,7 +186,7 @@ class Daemon:
         return self._captures.take(host, request, send)
 
     def _welcome(self, host: m.Host) -> m.Welcome:
-        status, missed = None, [miss for miss in self._missed if miss[0] == host]
+        status, missed = None, [miss for miss in self._missed if miss[0] in (host, None)]
         with suppress(ProbeFaultError):
             status = self._sequencer.status()
         for miss in missed:

@@ -43,11 +43,11 @@ class Door:
         self._socket.close()
 
     def _answer(self, request: m.Pair, *, held: bool) -> m.Message:
-        if request.version != m.VERSION:
-            return m.Refusal("version", m.version_mismatch(m.VERSION, request.version))
         now_ns, wait = self._clock.monotonic_ns(), m.Refusal("hold", "Hold the probe's button.")
         if not held:
             return wait
+        if request.version != m.VERSION:
+            return m.Refusal("version", m.version_mismatch(m.VERSION, request.version))
         host, asked_ns = self._first = self._first or (request.host, now_ns)
         if request.host != host or self._crowded:
             self._crowded = not self._admitted

@@ -38,8 +38,11 @@ class Hosts:
         """Each ticket counts once: the daemon cannot erase it, and a revoked key must stay out."""
         for path in sorted(folder.glob(card.TICKETS)):
             if not (used := self._folder / "used" / path.name).exists() and (host := _read(path)):
-                self.admit(host)
-                storage.write_durably(used, b"")
+                try:
+                    self.admit(host)
+                    storage.write_durably(used, b"")
+                except (ProbeFaultError, OSError) as error:  # the hosts that it has must get in
+                    log.warning("%s is passed over: %s", path, error)
 
     @property
     def at_bedside(self) -> Host | None:

@@ -36,7 +36,8 @@ class Tenancy:
                 name = (host := self._hosts.get(other.key)) and host.name
                 raise ProbeFaultError("busy", f"The probe is busy with {name}. Finish there first.")
         self._sessions = others | {session: peer}
-        self.expire("The host connected anew")
+        if self._listener and self._listener.peer not in self._sessions.values():
+            self.expire("The host connected anew")
 
     def check(self, peer: Peer) -> None:
         if peer not in self._sessions.values():

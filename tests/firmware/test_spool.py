@@ -96,6 +96,19 @@ def test_after_a_token_expires_a_press_waits_unassigned(bench, end):
     assert tokens(bench.join(client.keys)) == [""]
 
 
+def test_another_program_on_the_host_does_not_disturb_the_selection(bench):
+    client = bench.join()
+    client.ask(m.Listen(new_id(), "lesion-1"))
+    other = bench.join(client.keys)
+    bench.press()
+    assert tokens(other) == ["lesion-1"]
+
+
+def test_a_tap_before_any_host_has_connected_is_reported_to_the_first(bench):
+    bench.press()
+    assert [failure.code for failure in bench.join().welcome.missed] == ["no-host"]
+
+
 def test_the_latest_selection_wins(bench):
     client = bench.join()
     client.ask(m.Listen(new_id(), "lesion-1", ref=1))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from dermacube.core.errors import InputError
 from dermacube.report.products import write_mask
 from dermacube.study.dataset import Case, read_cases
-from dermacube.study.splits import deal, with_splits
+from dermacube.study.splits import deal, kin, with_splits
 
 TABLE = (
     "file,dx,split,lesion_id,diameter_mm\n"
@@ -41,6 +41,7 @@ def read(folder, table):
         TABLE.replace(",", " \t ").replace("6.5", "6.5\xa0mm"),
         TABLE.replace("lesion_id", "Lesion ID").replace("diameter_mm", "Diameter (mm)"),
         TABLE.replace("a,mel", "images\\A.jpg,Melanoma").replace("dx", "Diagnosis"),
+        TABLE.replace(",\n", ",NA\n").replace("c,mel", "./c.webp,mel"),
         "Our lesions, by file\n\n" + TABLE.replace("b,nv", ",,,\n\nb,NV").replace("dx", "Dx"),
     ],
 )
@@ -59,12 +60,14 @@ def test_a_table_as_spreadsheets_save_it_reads_the_same(folder, saved):
         ("b,nv", "a.jpg,nv", "listed twice"),
         ("b,nv", '"b,nv', "unexpected end of data"),
         (",2,\n", ",2,,9\n", "line 3 has more cells"),
-        ("split", "spilt", "column spilt. Name it split"),
-        ("lesion_id", "lesion", "column lesion. Name it lesion_id"),
+        ("split", "spilt", "column spilt. If it holds just what split"),
+        ("lesion_id", "lesion", "what lesion_id does"),
         ("lesion_id", "dx", "two columns named dx"),
         ("dx", "label", "gives no diagnosis"),
         ("file", "name", "no header"),
         ("6.5", "large", "diameter_mm is 'large'"),
+        ("lesion_id", "invasion", "invasion is '1'; use one of in situ, invasive"),
+        ("lesion_id", "confirmed_by", "confirmed_by is '1'"),
         ("val,3", "test,3", "the split is 'test'"),
     ],
 )
@@ -104,6 +107,18 @@ def test_the_archive_s_former_export(folder):
     )
     assert [case.diagnosis for case in cases] == ["mel", "benign_other", "unknown", "bcc"]
     assert cases[0].invasion == "invasive"
+
+
+def test_ids_that_are_not_known_link_nothing_and_the_archive_s_link_everywhere(folder):
+    rows = "a,nv,NA,IL_0000001\nb,nv,IP_0000002,IL_0000001\nc,nv,NA,NA\nd,nv,NA,NA\n"
+    a, b, *_ = cases = read(folder, "file,dx,patient_id,lesion_id\n" + rows)
+    assert kin(cases).tolist() == [0, 0, 2, 3]
+    assert len(a.marks() & b.marks()) == 1
+
+
+def test_a_mistyped_dx_is_not_saved_by_a_broader_column(folder):
+    with pytest.raises(InputError, match="melanomma"):
+        read(folder, "file,dx,benign_malignant\na,melanomma,malignant\n")
 
 
 def test_a_capture_is_a_case_with_the_mask_that_analyze_writes(tmp_path, capture_file, assessment):

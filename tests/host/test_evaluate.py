@@ -81,6 +81,12 @@ def test_the_threshold_keeps_its_promise_on_new_lesions():
     assert missed.mean() > 0.008
 
 
+def test_a_lesion_counts_by_its_lowest_picture():
+    cases = labelled(["mel"] * 200) * 2
+    scores = np.linspace([0.1] * 7, [0.5] * 7, 400)
+    assert fit_thresholds(scores, cases).melanoma == pytest.approx(0.1, abs=2e-5)
+
+
 def test_too_few_cancers_to_promise_anything_gives_biopsy_for_all():
     assert fit_thresholds(np.full((40, 7), 0.4), labelled(["mel"] * 40)).melanoma == 0
 

@@ -3,6 +3,7 @@
 import resource
 import signal
 import subprocess
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,10 +18,12 @@ from dermacube.files.capture import read_capture
 from dermacube.files.receipts import store_once
 from dermacube.link import pairing
 from dermacube.link import probe as link
+from dermacube.link.channel import host_keys
 from dermacube.link.simulator import simulate
 from dermacube.pipeline.assessment import assess_capture, assess_file
 from dermacube.study.dataset import read_cases
 from dermacube_probe.protocol.storage import key_to_text
+from soak.cable import Cable
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +87,24 @@ def test_a_full_disk_is_a_clear_refusal_and_the_capture_waits(session, run, tmp_
     assert "captures waiting: 1" in run("status", "--probe", "ward").stdout
     (path,) = run("collect", "--probe", "ward").stdout.splitlines()
     assert read_capture(tmp_path / path).frames.shape == (11, 1000, 1280)
+
+
+def test_a_token_is_not_renewed_after_a_break(session):
+    cable = Cable(int(session.simulator.address.rpartition(":")[2]))
+    with closing(cable), link.connect(cable.address, session.simulator.key) as probe:
+        probe.listen("lesion-1")
+        cable.cut()
+        with pytest.raises(ProbeError, match="Take it again"):
+            probe.pressed(20)
+
+
+def test_damaged_receipts_stop_nothing_and_a_damaged_key_is_named(capture, tmp_path, monkeypatch):
+    monkeypatch.setenv("DERMACUBE_HOME", str(tmp_path))
+    for name in ("receipts-1.sqlite", "secret.key"):
+        (tmp_path / name).write_text("rubbish" * 99)
+    assert read_capture(store_once(capture, tmp_path / "a.tif")).record == capture.record
+    with pytest.raises(OSError, match=r"secret\.key is damaged"):
+        host_keys()
 
 
 def where(simulator):

@@ -84,6 +84,7 @@ def page_of_text(_):
             "no-lesion",
         ),
         (page_of_text, "no-lesion"),
+        (page_of_text, "not-dermoscopy"),
     ],
 )
 def test_a_bad_photograph_is_rejected_with_its_reason(photo, models, spoil, code):

@@ -1,9 +1,12 @@
+import copy
 import importlib.util
 import shutil
 
+import numpy as np
 import pytest
 from PIL import Image
 
+from dermacube.imaging.views import to_network
 from dermacube.inference.models import SHIPPED, Models
 from dermacube.study.dataset import read_cases
 
@@ -41,6 +44,8 @@ def test_a_tiny_model_trains_converts_runs_and_is_evaluated(folder, run, tmp_pat
     (evaluation,) = run("evaluate", folder, "--models", "m", "--json").results
     assert [outcome["diagnosis"] for outcome in evaluation["outcomes"]] == ["bcc"]
     assert "already holds" in run("train", folder, *options, status=1).stderr
+    (folder / "training").mkdir()
+    assert "already holds" in run("train", folder, "--out", folder, status=1).stderr
 
 
 def test_a_run_resumes_from_what_is_finished_and_keeps_the_shipped_outliner(folder, run, tmp_path):
@@ -83,3 +88,23 @@ def test_an_interrupted_fit_ends_with_the_same_weights(tmp_path, monkeypatch):
     with pytest.raises(StopIteration):
         weights("cut", 9)
     assert torch.equal(weights("cut", 12), weights("whole", 20))
+
+
+@pytest.mark.parametrize("kind", ["Outliner", "Classifier"])
+def test_evening_out_changes_no_answer_and_makes_rounding_harmless(kind, photo):
+    torch = pytest.importorskip("torch")
+    rounding = pytest.importorskip("dermacube.study.rounding")
+    torch.manual_seed(0)
+    network = getattr(pytest.importorskip("dermacube.study.networks"), kind)().eval()
+    turned = [np.asarray(photo.rotate(40 * n).resize((128, 128))) for n in range(8)]
+    views, plain = torch.from_numpy(to_network(np.stack(turned))), copy.deepcopy(network)
+    exact = network(views)[1].detach()
+    rounding.even_out_channels(network, views)
+    assert torch.allclose(network(views)[1], exact, atol=1e-3)
+    assert torch.allclose(network(views)[0], plain(views)[0], atol=1e-3)
+    rounding.round_weights(network, views)
+    for weight in (p.data for p in plain.backbone.parameters() if p.ndim == 4):
+        step = weight.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-12) / 127
+        weight.copy_((weight / step).round() * step)
+    ours, naive = ((n(views)[1] - exact).abs().mean() for n in (network, plain))
+    assert ours < 0.7 * naive

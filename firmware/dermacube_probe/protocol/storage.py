@@ -78,7 +78,9 @@ def own_keys(path: Path) -> tuple[bytes, bytes]:
             os.fsync(fresh.fileno())
             with suppress(FileExistsError):  # of two first uses at once, one wins for both
                 os.link(fresh.name, path)
-    secret = path.read_bytes()
+    secret = path.read_bytes().strip()
+    if len(secret) != 40 or not set(secret) <= set(z85.Z85CHARS):
+        raise OSError(f"{path} is damaged. Restore it, or delete it and pair again.")
     return zmq.curve_public(secret), secret
 
 

@@ -65,6 +65,12 @@ def check_presence(presence: float) -> Check:
                     "No skin lesion was found. Centre the lesion under the dermoscope.")
 
 
+def check_strangeness(share_of_limit: float) -> Check:
+    return at_most("Unlike dermoscopy", 100 * share_of_limit, 100, "%", "not-dermoscopy",
+                   "This does not look like dermoscopy. Use a dermoscope's picture of one lesion, "
+                   "with any labels cropped off.")
+
+
 def check_framing(lesion: Mask, mm_per_px: float) -> list[Check]:
     return [
         at_least("Clear of the edge", edge_gap_px(lesion) * mm_per_px, 0.5, "mm", "off-centre",

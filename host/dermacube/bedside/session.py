@@ -1,21 +1,16 @@
 """Opening a probe by the name that a user gives."""
 
 import logging
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from dermacube.bench.calibrate import calibrate
-from dermacube.core.errors import ProbeError
 from dermacube.link import pairing
 from dermacube.link.probe import Probe, connect
 from dermacube.link.simulator import Simulator, simulate
-from dermacube_probe.protocol.storage import key_from_text
 
 log = logging.getLogger(__name__)
-
-_SEARCH_S = 2.0
 
 
 @dataclass(frozen=True)
@@ -44,7 +39,7 @@ def open_probe(
     """
     if name != pairing.SIMULATED:
         with ExitStack() as stack:
-            yield Session(_reach(pairing.look_up(name), stack), None)
+            yield Session(pairing.reach(name, lambda *at: stack.enter_context(connect(*at))), None)
         return
     simulation = simulation or Simulation()
     with simulate(simulation.unit) as simulator, connect(simulator.address, simulator.key) as probe:
@@ -61,23 +56,3 @@ def make_ready(
         log.info("Calibrating simulated unit %d, as this is its first use", simulation.unit)
         calibrate(probe, simulator)
         simulator.show(*scene)
-
-
-def _reach(paired: pairing.Pairing, stack: ExitStack) -> Probe:
-    """DHCP may have moved it. Only the probe itself can answer to its key, wherever it is."""
-    key = key_from_text(paired.key)
-    try:
-        return stack.enter_context(connect(paired.address, key))
-    except ProbeError as error:
-        if error.code != "no-answer" or not paired.by_mdns:
-            raise
-        from dermacube.link.discovery import browsing  # noqa: PLC0415 (slow, and seldom needed)
-
-        with browsing() as addresses:
-            time.sleep(_SEARCH_S)
-            for address in addresses():
-                with suppress(ProbeError):
-                    probe = stack.enter_context(connect(address, key, _SEARCH_S))
-                    pairing.moved(paired, address)
-                    return probe
-        raise

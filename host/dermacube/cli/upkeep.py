@@ -58,7 +58,7 @@ def keys(
 
     own = introduction.this_host("bedside").key
     if probe:
-        hosts = introduction.hosts(pairing.look_up(probe), revoke)
+        hosts = pairing.reach(probe, lambda address, key: introduction.hosts(address, key, revoke))
         lines = [f"{h.key}  {h.role}  {h.name}{' (this host)' * (h.key == own)}" for h in hosts]
     elif revoke:
         raise UsageError("Give the --probe that is to shut it out.")

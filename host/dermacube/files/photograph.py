@@ -77,6 +77,8 @@ def _check(path: Path, image: Image.Image) -> None:
 def read_mask(path: Path, shape: tuple[int, ...]) -> Mask:
     """A lesion's outline as a picture, light on black, at the size of the photograph as read."""
     with _opened(path) as image:
+        if abs(image.width * shape[0] / (image.height * shape[1]) - 1) > 0.03:
+            raise InputError(f"{path} is not of its picture's shape.")
         levels = np.asarray(image.convert("L").resize((shape[1], shape[0])))
     mask: Mask = levels > levels.max() / 2
     return mask

@@ -38,5 +38,8 @@ def store_once(capture: Capture, path: Path) -> Path:
             db.commit()
             write_capture(capture, path)
             return path
-    except (sqlite3.Error, OSError) as error:
+    except (sqlite3.OperationalError, OSError) as error:
         raise InputError(f"{ledger} cannot be written: {error}.") from error
+    except sqlite3.DatabaseError:  # damaged; without it, at worst a capture is stored twice
+        ledger.replace(ledger.with_suffix(".damaged"))
+        return store_once(capture, path)

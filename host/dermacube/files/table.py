@@ -68,4 +68,7 @@ def _check(path: Path, header: Sequence[str], names: Mapping[str, str]) -> None:
             raise InputError(f"{path} has two columns named {name}. Remove one.")
         if name not in names and not name[-1:].isdigit():
             for meant in difflib.get_close_matches(name, missing, 1, 0.8):
-                raise InputError(f"{path} has a column {name}. Name it {meant}, or unlike that.")
+                raise InputError(
+                    f"{path} has a column {name}. If it holds just what {meant} does, name it so; "
+                    "if not, give it a name unlike that."
+                )

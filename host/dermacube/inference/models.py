@@ -1,4 +1,4 @@
-"""A model folder: an outliner, classifiers, and a manifest that says how to use them."""
+"""A model folder: a sentry, an outliner, classifiers, and a manifest that says how to use them."""
 
 import hashlib
 from dataclasses import dataclass
@@ -16,10 +16,11 @@ from dermacube.core.result import Thresholds
 from dermacube.inference.classifier import Ensemble
 from dermacube.inference.network import Network
 from dermacube.inference.outliner import Outliner
+from dermacube.inference.sentry import Sentry
 
 SHIPPED = Path(__file__).parent.parent / "models"
 MANIFEST, TERMS = "manifest.json", "TERMS.md"
-LEARNT = "learnt.txt"  # a digest of each picture that the networks learnt from
+LEARNT = "learnt.txt"  # digests of what the networks learnt from; after `val:`, were tuned on
 
 
 class NetworkFile(Struct, frozen=True, forbid_unknown_fields=True):
@@ -49,6 +50,8 @@ class Scaling(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     format: Literal[1]
+    sentry: NetworkFile
+    strangest: Annotated[float, Meta(gt=0)]  # the sentry's greatest distance for dermoscopy
     outliner: NetworkFile
     classifiers: Annotated[tuple[NetworkFile, ...], Meta(min_length=1)]
     diagnoses: tuple[str, ...]  # in the order of the logits
@@ -68,6 +71,7 @@ class Models:
     """Not to be shared between threads."""
 
     manifest: Manifest
+    sentry: Sentry
     outliner: Outliner
     classifier: Ensemble
 
@@ -79,6 +83,7 @@ class Models:
             manifest = msgspec.json.decode(text, type=Manifest)
             return cls(
                 manifest,
+                Sentry(manifest.sentry.load(folder)),
                 Outliner(manifest.outliner.load(folder), manifest.outliner.margin),
                 Ensemble([(file.load(folder), file.margin) for file in manifest.classifiers]),
             )

@@ -26,7 +26,8 @@ def browsing() -> Iterator[Callable[[], list[str]]]:
 
     def addresses() -> list[str]:
         with lock:
-            return list(found)
+            # Every probe has the direct cable's address, so that is the last resort.
+            return sorted(found, key=lambda address: "//169.254." in address)
 
     with Zeroconf() as zeroconf, ServiceBrowser(zeroconf, SERVICE, handlers=[note]):
         yield addresses

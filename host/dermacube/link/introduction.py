@@ -70,9 +70,9 @@ def by_card(boot: Path, role: m.Role, address: str | None = None) -> Pairing:
     return pairing
 
 
-def hosts(pairing: Pairing, revoke: str | None = None) -> tuple[m.Host, ...]:
+def hosts(address: str, key: bytes, revoke: str | None = None) -> tuple[m.Host, ...]:
     """Those that the probe admits; first revoking one, known by its name or its key's start."""
-    with open_channel(pairing.address, storage.key_from_text(pairing.key)) as channel:
+    with open_channel(address, key) as channel:
         known = channel.ask(m.ListHosts(), m.Hosts).hosts
         if revoke is None:
             return known

@@ -2,13 +2,15 @@
 
 import logging
 import re
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
-from dermacube.core.errors import InputError, UsageError
+from dermacube.core.errors import InputError, ProbeError, UsageError
 from dermacube.files.home import home
 from dermacube_probe.protocol import storage, wire
 from dermacube_probe.protocol.messages import Key
@@ -16,6 +18,9 @@ from dermacube_probe.protocol.messages import Key
 log = logging.getLogger(__name__)
 
 SIMULATED = "sim"
+_SEARCH_S = 2.0
+
+T = TypeVar("T")
 
 
 class Pairing(msgspec.Struct, frozen=True):
@@ -41,9 +46,29 @@ def probes() -> dict[str, Pairing]:
     return _read().probes
 
 
-def moved(pairing: Pairing, address: str) -> None:
-    for name in [name for name, known in probes().items() if known == pairing]:
-        remember(name, Pairing(address, pairing.key, by_mdns=True))
+def reach(name_or_address: str, attempt: Callable[[str, bytes], T]) -> T:
+    """Call `attempt` with its address and key; and, if DHCP may have moved it, with others.
+
+    Only the probe itself can answer to its key, wherever it is.
+    """
+    paired = look_up(name_or_address)
+    key = storage.key_from_text(paired.key)
+    try:
+        return attempt(paired.address, key)
+    except ProbeError as error:
+        if error.code != "no-answer" or not paired.by_mdns:
+            raise
+        from dermacube.link.discovery import browsing  # noqa: PLC0415 (slow, and seldom needed)
+
+        with browsing() as addresses:
+            time.sleep(_SEARCH_S)
+            for address in addresses():
+                with suppress(ProbeError):
+                    reached = attempt(address, key)
+                    for name in [name for name, known in probes().items() if known == paired]:
+                        remember(name, Pairing(address, paired.key, by_mdns=True))
+                    return reached
+        raise
 
 
 def look_up(name_or_address: str) -> Pairing:

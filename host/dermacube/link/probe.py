@@ -5,8 +5,8 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,14 +23,12 @@ log = logging.getLogger(__name__)
 GREETING_TIMEOUT_S = 5.0
 
 
-@dataclass
-class _Selection:
-    """The lesion that the button stands for, and the channel on which the probe was told."""
+class _Selection(NamedTuple):
+    """The capture that the button is to make, and where its answers will come."""
 
-    request: m.Listen
-    until_s: float
-    channel: Channel | None = None
-    ref: int = 0
+    capture_id: str
+    channel: Channel
+    ref: int
 
 
 class Probe:
@@ -59,10 +57,14 @@ class Probe:
 
     def listen(self, token: str = "") -> None:
         """Claim the next press of the button, in place of any claim before, for five minutes."""
-        self._selection = None
-        selection = _Selection(m.Listen(uuid.uuid4().hex, token), time.monotonic() + m.TOKEN_LIFE_S)
-        self._line.persistently(lambda channel: self._select(channel, selection))
-        self._selection = selection
+        self._selection, request = None, m.Listen(uuid.uuid4().hex, token)
+
+        def select(channel: Channel) -> _Selection:
+            channel.put_by(ref := channel.send(request))
+            channel.expect(ref, m.Done)
+            return _Selection(request.capture_id, channel, ref)
+
+        self._selection = self._line.persistently(select)
 
     def unlisten(self) -> None:
         """On a change of patient. A press from now on waits on the probe, unassigned."""
@@ -74,25 +76,16 @@ class Probe:
         selection, self._selection = self._selection, None
         if not selection:
             raise ProbeError("not-listening", "Call `listen` before waiting for the button.")
-        capture_id, deadline_s = selection.request.capture_id, time.monotonic() + timeout_s
-
-        def wait(channel: Channel) -> bool:
-            if time.monotonic() > selection.until_s + 1 and channel is not selection.channel:
-                raise ProbeError("expired", "The button was not pressed. Select the lesion again.")
-            self._select(channel, selection)
-            return bool(channel.receive(selection.ref, m.Pressed, deadline_s - time.monotonic()))
-
-        def is_spooled(channel: Channel) -> bool:
-            return channel is not selection.channel and capture_id in self._line.welcome.waiting
-
-        if not self._line.persistently(lambda channel: is_spooled(channel) or wait(channel)):
-            self._selection = selection
-            return None
-        if (channel := selection.channel) and not channel.is_lost:
+        capture_id, channel, ref = selection
+        if not channel.is_lost:
             try:
-                return self._assemble(channel, selection.ref, capture_id)
+                if channel.receive(ref, m.Pressed, timeout_s):
+                    return self._assemble(channel, ref, capture_id)
+                self._selection = selection
+                return None
             except LinkLostError:
                 self._line.close()
+        # Not claimed again unasked: the operator may have pressed unheard, and moved on.
         return self._recover(capture_id)
 
     def resend(self, capture_id: str) -> Capture:
@@ -115,19 +108,15 @@ class Probe:
         self._line.ask(m.PutCalibration(calibration.data), m.Done)
         self._calibration = calibration
 
-    def _select(self, channel: Channel, selection: _Selection) -> None:
-        if channel is not selection.channel:
-            channel.put_by(ref := channel.send(selection.request))
-            channel.expect(ref, m.Done)
-            selection.channel, selection.ref = channel, ref
-
     def _recover(self, capture_id: str) -> Capture:
         """After a break, the capture is whole in the probe's spool, or it never will be."""
         try:
             return self.resend(capture_id)
         except ProbeError as error:
             if error.code == "unknown-capture":
-                message = "The capture was interrupted, and nothing of it is kept. Take it again."
+                message = (
+                    "The link or the probe failed, and this lesion has no capture. Take it again."
+                )
                 raise ProbeError("interrupted", message) from error
             later = "If the capture was made, it waits on the probe for the next connection."
             raise ProbeError(error.code, f"{error} {later}") from error

@@ -59,7 +59,8 @@ def assess_photograph(
     cube = colour.photograph_cube(picture, mm_per_px and mm_per_px * reduction)
     outline, hair = models.outliner(picture), find_hair(cube)
     lesion, notes = outline.mask, []
-    checks = [quality.check_presence(outline.presence)]
+    strangeness = models.sentry(picture) / models.manifest.strangest
+    checks = [quality.check_strangeness(strangeness), quality.check_presence(outline.presence)]
     checks += quality.check_photograph(picture, lesion, hair)
     if not lesion.any():
         notes.append("The lesion has no clear border, so the whole photograph was scored.")

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import litert_torch
+import numpy as np
 import torch
 from ai_edge_quantizer import calibrator, quantizer, recipe, recipe_manager
 from ai_edge_quantizer.utils.qsv_utils import min_max_update
 from torch import nn
 
 from dermacube.core.arrays import Floats
+from dermacube.study.rounding import even_out_channels, round_weights
 
 
 def to_int8(network: nn.Module, views: Sequence[Floats]) -> bytes:
@@ -20,7 +22,9 @@ def to_int8(network: nn.Module, views: Sequence[Floats]) -> bytes:
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
         path = str(Path(folder) / "float.tflite")
         plain = network.to(memory_format=torch.contiguous_format).eval()
-        litert_torch.convert(plain, (torch.from_numpy(views[0][None]),)).export(path)
+        even_out_channels(plain, typical := torch.from_numpy(np.stack(views)))
+        round_weights(plain, typical)
+        litert_torch.convert(plain, (typical[:1],)).export(path)
         # The library's default averages each view's extremes, which would cut off the very
         # logits that are sure of themselves.
         ranges = calibrator.Calibrator(path, num_threads=1, qsv_update_func=min_max_update)

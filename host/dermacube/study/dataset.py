@@ -26,12 +26,13 @@ from dermacube.study import labels
 log = logging.getLogger(__name__)
 
 SPLITS = ("train", "val", "external")
+_ARCHIVE_ID = re.compile(r"(IP|IL|HAM)_\d{7}")
+_NOTHING = ("na", "n/a", "nan", "none", "null", "unknown", "-", "?")
 _SEXES = {"f": "female", "m": "male"}
 _SKIN_TYPES = {str(n): name for n, name in enumerate(("I", "II", "III", "IV", "V", "VI"), 1)}
 _COLUMNS: dict[str, tuple[str, ...]] = {  # each with its names in the ISIC Archive
     "file": ("isic_id",),
-    **dict.fromkeys(labels.DIAGNOSIS_COLUMNS, ()),
-    "dx": ("diagnosis",),
+    **dict.fromkeys(("dx", *labels.ARCHIVE_DIAGNOSES), ()),
     "confirmed_by": ("diagnosis_confirm_type",),
     "clinic": ("attribution",),
     "site": ("anatom_site_general", "anatom_site_1"),
@@ -66,11 +67,11 @@ class Case:
 
     @property
     def biopsied(self) -> bool:
-        return self.confirmed_by.startswith(("histo", "biops"))
+        return self.confirmed_by == "histopathology"
 
     @property
     def watched(self) -> bool:
-        return self.confirmed_by.startswith("serial imaging")
+        return self.confirmed_by == "follow-up"
 
     def digest(self) -> str:
         """Knows the picture under another name, and one of the archive's in another format."""
@@ -80,6 +81,11 @@ class Case:
         except OSError as error:
             raise InputError(f"{self.path} cannot be read: {error.strerror}.") from error
         return hashlib.sha256(content).hexdigest()[:12]
+
+    def marks(self) -> set[str]:
+        """Its digest, and those of the archive's ids; a clinic's own mean nothing elsewhere."""
+        ids = (name for name in (self.lesion[1:], self.patient) if _ARCHIVE_ID.fullmatch(name))
+        return {self.digest(), *(hashlib.sha256(name.encode()).hexdigest()[:12] for name in ids)}
 
     def picture(self) -> Picture:
         """As the networks are given it."""
@@ -122,14 +128,18 @@ class Case:
 def read_cases(folder: Path, table: Path | None = None, cache: Path | None = None) -> list[Case]:
     rows = read_table(table := table or folder / "metadata.csv", _COLUMNS)
     found = [p for p in inputs.walk(folder) if p.suffix.lower() in inputs.PICTURES]
-    outlines = {p for p in found if "masks" in p.relative_to(folder).parts[:-1]}
+    outlines = {p for p in found if "masks" in map(str.lower, p.relative_to(folder).parts[:-1])}
     pictures = _by_name((p for p in found if p not in outlines), folder)
     masks = _by_name(outlines, folder / "masks")
     cases: dict[Path, Case] = {}
-    dermoscopy = [(at, r) for at, r in rows if r["image_type"].lower() in ("", "dermoscopic")]
+    dermoscopy = [
+        (at, r) for at, r in rows if r["image_type"].lower() in ("", "dermoscopic", "dermoscopy")
+    ]
     for where, row in dermoscopy:
         try:
-            named = pictures[row["file"].replace("\\", "/").casefold()]
+            name = row["file"].replace("\\", "/").removeprefix("./").casefold()
+            named = {p for p in pictures[name] if p.name.casefold() == name and p.parent == folder}
+            named = named or pictures[name]
             if not named:
                 raise InputError(f"{folder} has no photograph or capture named {row['file']!r}.")
             if len(named) > 1:
@@ -142,7 +152,11 @@ def read_cases(folder: Path, table: Path | None = None, cache: Path | None = Non
     if others := len(rows) - len(dermoscopy):
         log.warning("Left out, as image_type is not dermoscopic: %d", others)
     if all(case.diagnosis == labels.UNKNOWN for case in cases.values()):
-        raise InputError(f"{table} gives no diagnosis. It needs a column named dx, and rows.")
+        raise InputError(f"{table} gives no diagnosis for any dermoscopy, in a column named dx.")
+    if not any(row["patient_id"] or row["lesion_id"] for _, row in dermoscopy):
+        log.warning("With no patient_id or lesion_id, each picture counts as a lesion of its own")
+    if outlines and not any(case.outline for case in cases.values()):
+        log.warning("No mask is named as its picture is: masks/STEM.png")
     return list(cases.values())
 
 
@@ -164,13 +178,15 @@ def _outline(
     stem = inputs.stem(path).casefold()
     if len(pictures[stem]) > 1:
         stem = path.relative_to(folder).with_name(stem).as_posix().casefold()
-    found = masks[f"{stem}_segmentation"] | masks[stem]
+    found = masks[f"{stem}_segmentation"] | masks[f"{stem}_mask"] | masks[stem]
     if len(found) > 1:
         raise InputError(f"{path} has two masks, {min(found)} and {max(found)}. Remove one.")
     return min(found, default=None)
 
 
 def _case(row: Row, path: Path, outline: Path | None, cache: Path | None) -> Case:
+    row = {column: "" if text.lower() in _NOTHING else text for column, text in row.items()}
+    lesion = row["lesion_id"].upper() or row["file"]
     if (split := row["split"].lower()) not in ("", *SPLITS):
         raise InputError(f"the split is {split!r}; use one of {', '.join(SPLITS)}.")
     diagnosis, patient, sex = (
@@ -178,16 +194,18 @@ def _case(row: Row, path: Path, outline: Path | None, cache: Path | None) -> Cas
         row["patient_id"].upper(),
         row["sex"].lower(),
     )
+    # Unlike the archive, each clinic may number its patients from 1, and each patient's lesions.
+    owner = patient if _ARCHIVE_ID.fullmatch(patient) else f"{row['clinic']}/{patient}"
     return Case(
         path=path,
         diagnosis=diagnosis,
-        lesion=f"{patient}/{row['lesion_id'].upper() or row['file']}",  # each may start from 1
+        lesion=f"{'' if _ARCHIVE_ID.fullmatch(lesion) else owner}/{lesion}",
         outline=outline,
         patient=patient,
         split=split,
         clinic=row["clinic"],
         collection=row["collection"],
-        confirmed_by=row["confirmed_by"].lower(),
+        confirmed_by=labels.confirmation_of(row),
         site=row["site"].lower(),
         age=_number(row, "age", "+"),
         sex=_SEXES.get(sex, sex),
@@ -200,7 +218,7 @@ def _case(row: Row, path: Path, outline: Path | None, cache: Path | None) -> Cas
 
 def _number(row: Row, column: str, ending: str) -> float | None:
     """Nothing here reaches a thousand, so a comma is a decimal one."""
-    if (text := row[column].rstrip(ending).replace(",", ".")).lower() in ("", "na", "n/a", "nan"):
+    if not (text := row[column].rstrip(ending).replace(",", ".")):
         return None
     if not re.fullmatch(r"\d{1,3}(\.\d*)?", text):
         raise InputError(f"{column} is {row[column]!r}; give a number, or nothing.")

@@ -48,6 +48,7 @@ class Evaluation(Struct, frozen=True, tag_field="generator", tag="dermacube eval
     thresholds: Thresholds
     simulated: bool  # in any part
     left_out_as_learnt: int
+    tuned_on: int  # pictures among these that helped to set the scaling and the thresholds
     sets: dict[str, Set]  # `all`; then, if there are several, each split of each collection
     outcomes: list[Outcome]
 
@@ -68,8 +69,10 @@ def evaluate(
 ) -> Evaluation:
     """Pictures that the model learnt from are left out, with all of the same patient or lesion."""
     loaded, families = Models.load(models), kin(cases).tolist()
-    learnt = set(((models or SHIPPED) / LEARNT).read_text().split())
-    seen = {f for f, case in zip(families, cases, strict=True) if case.digest() in learnt}
+    if not (record := (models or SHIPPED) / LEARNT).is_file():
+        raise InputError(f"{record} is missing, so what the model learnt from is not known.")
+    learnt = set(record.read_text().split())
+    seen = {f for f, case in zip(families, cases, strict=True) if case.marks() & learnt}
     chosen = [
         (c, f) for f, c in zip(families, cases, strict=True) if c.split in splits or not splits
     ]
@@ -92,6 +95,7 @@ def evaluate(
         thresholds=loaded.manifest.thresholds,
         simulated=any(outcome.simulated for _, outcome in rows),
         left_out_as_learnt=len(chosen) - len(unseen),
+        tuned_on=sum(f"val:{case.digest()}" in learnt for case, _ in rows),
         sets={name: _set(members) for name, members in sets.items()},
         outcomes=[outcome for _, outcome in rows],
     )
@@ -100,8 +104,11 @@ def evaluate(
 def _outcome(case: Case, family: int, assessment: Assessment) -> Outcome:
     result, images, scores = assessment.result, assessment.images, assessment.result.diagnoses
     overlap = None
-    if images and (truth := case.mask(images.lesion.shape)) is not None:
-        overlap = round(jaccard(images.lesion, truth), 4)
+    try:
+        if images and (truth := case.mask(images.lesion.shape)) is not None:
+            overlap = round(jaccard(images.lesion, truth), 4)
+    except InputError as error:
+        log.warning("No Jaccard for this one: %r", str(error))
     return Outcome(
         input=result.input,
         diagnosis=case.diagnosis,

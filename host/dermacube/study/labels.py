@@ -1,5 +1,6 @@
 """What a table's words mean: ours, and the ISIC Archive's, both present and former."""
 
+import re
 from collections.abc import Mapping
 
 from dermacube.core.diagnoses import CARCINOMAS, DIAGNOSES, MELANOMA
@@ -8,7 +9,7 @@ from dermacube.core.errors import InputError
 OTHER_BENIGN, OTHER_CANCER, UNKNOWN = "benign_other", "malignant_other", "unknown"
 CANCERS = (MELANOMA, *CARCINOMAS, OTHER_CANCER)
 # The finest first. The archive has many terms, and each has a broader one beside it.
-DIAGNOSIS_COLUMNS = ("dx", "diagnosis_3", "diagnosis_2", "diagnosis_1", "benign_malignant")
+ARCHIVE_DIAGNOSES = ("diagnosis", "diagnosis_3", "diagnosis_2", "diagnosis_1", "benign_malignant")
 
 _TERMS = {
     "mel": (
@@ -37,9 +38,20 @@ _TERMS = {
         "benign soft tissue proliferations - vascular",
         "pyogenic granuloma",
     ),
-    OTHER_BENIGN: ("benign",),
-    OTHER_CANCER: ("malignant",),
-    UNKNOWN: ("indeterminate", "indeterminate/benign", "indeterminate/malignant"),
+    OTHER_BENIGN: (
+        *("acrochordon", "angiofibroma or fibrous papule", "benign", "cafe-au-lait macule"),
+        *("clear cell acanthoma", "ephelis", "epidermal nevus", "lentigo nos", "lentigo simplex"),
+        *("mucosal melanosis", "neurofibroma", "scar", "sebaceous hyperplasia", "verruca"),
+    ),
+    OTHER_CANCER: ("malignant", "merkel cell carcinoma"),
+    UNKNOWN: (
+        "aimp",
+        "atypical melanocytic proliferation",
+        "atypical spitz tumor",
+        "indeterminate",
+        "indeterminate/benign",
+        "indeterminate/malignant",
+    ),
 }
 _MEANINGS = {
     term: code
@@ -48,15 +60,42 @@ _MEANINGS = {
 }
 
 
+_CONFIRMATIONS = {
+    "histopathology": ("biopsy", "histo", "histology", "pathology"),
+    "follow-up": ("follow up", "serial imaging showing no change"),
+    "confocal": ("confocal microscopy with consensus dermoscopy",),
+    "clinical": (
+        "consensus",
+        "single contributor clinical assessment",
+        "single image expert consensus",
+    ),
+}
+_INVASIONS = {"in situ": (), "invasive": ()}
+
+
 def diagnosis_of(row: Mapping[str, str]) -> str:
-    given = [row[column] for column in DIAGNOSIS_COLUMNS if row[column]] or [UNKNOWN]
-    if not (known := [_MEANINGS[term.lower()] for term in given if term.lower() in _MEANINGS]):
+    """Our own `dx` must be a known term; one of the archive's may give way to a broader."""
+    given = [row["dx"]] if row["dx"] else [row[c] for c in ARCHIVE_DIAGNOSES if row[c]]
+    known = [_MEANINGS[term.lower()] for term in given if term.lower() in _MEANINGS]
+    if given and not known:
         codes = ", ".join(dict.fromkeys(_MEANINGS.values()))
         raise InputError(f"the diagnosis is {given[0]!r}; use one of {codes}.")
-    return known[0]
+    return known[0] if known else UNKNOWN
+
+
+def confirmation_of(row: Mapping[str, str]) -> str:
+    return _one_of(row, "confirmed_by", _CONFIRMATIONS)
 
 
 def invasion_of(row: Mapping[str, str]) -> str:
     """Of a melanoma: `in situ`, `invasive`, or empty."""
-    words = " ".join(row[c] for c in ("invasion", "mel_class", *DIAGNOSIS_COLUMNS)).lower()
-    return next((kind for kind in ("invasive", "in situ") if kind in words), "")
+    terms = " ".join(row[column] for column in ("mel_class", "dx", *ARCHIVE_DIAGNOSES)).lower()
+    return _one_of(row, "invasion", _INVASIONS) or next((k for k in _INVASIONS if k in terms), "")
+
+
+def _one_of(row: Mapping[str, str], column: str, choices: Mapping[str, tuple[str, ...]]) -> str:
+    word = re.sub("[-_]", " ", row[column].lower())
+    meant = [choice for choice, others in choices.items() if word in (choice, *others)]
+    if word and not meant:
+        raise InputError(f"{column} is {row[column]!r}; use one of {', '.join(choices)}.")
+    return "".join(meant)

@@ -11,7 +11,7 @@ from dermacube.core.diagnoses import CARCINOMAS, DIAGNOSES, MELANOMA
 from dermacube.core.result import Thresholds
 from dermacube.inference.models import Scaling
 from dermacube.study.dataset import Case
-from dermacube.study.metrics import lower_bound
+from dermacube.study.metrics import CONFIDENCE, lower_bound
 
 MELANOMA_SENSITIVITY, CARCINOMA_SENSITIVITY = 0.98, 0.95
 _HIGHEST_THRESHOLD = 0.5  # a cancer that is likelier than not is never given follow-up
@@ -42,14 +42,27 @@ def fit_thresholds(scores: Floats, cases: Sequence[Case]) -> Thresholds:
     return Thresholds(first, second)
 
 
+def shortfall(cases: Sequence[Case]) -> str:
+    """Says so if there are too few of either cancer for any threshold to be promised."""
+    for name, kinds, sensitivity in (
+        ("melanomas", (MELANOMA,), MELANOMA_SENSITIVITY),
+        ("carcinomas", CARCINOMAS, CARCINOMA_SENSITIVITY),
+    ):
+        count = len({case.lesion for case in cases if case.diagnosis in kinds})
+        if count < (least := math.ceil(math.log(1 - CONFIDENCE, sensitivity))):
+            return f"A threshold needs {least} {name}, and the study has {count}"
+    return ""
+
+
 def _threshold(scores: Floats, cancer: Mask, lesions: Floats, sensitivity: float) -> float:
     """The highest that misses so few that the lower confidence bound reaches the sensitivity.
 
-    With too few lesions to promise that, it is 0: always biopsy.
+    A lesion is missed if any picture of it is. With too few to promise that, 0: always biopsy.
     """
-    count = len(set(lesions[cancer]))
-    allowed = [n for n in range(count) if lower_bound(count - n, count) >= sensitivity]
-    if not allowed:
-        return 0.0
-    limit = np.quantile(scores[cancer], max(allowed) / count, method="lower")
-    return min(math.floor(limit * 1e5) / 1e5, _HIGHEST_THRESHOLD)
+    rising = np.flatnonzero(cancer)[np.argsort(scores[cancer])]
+    lowest = np.sort(scores[rising[np.unique(lesions[rising], return_index=True)[1]]])
+    count = len(lowest)
+    allowed = [
+        score for n, score in enumerate(lowest) if lower_bound(count - n, count) >= sensitivity
+    ]
+    return min(math.floor(max(allowed, default=0) * 1e5) / 1e5, _HIGHEST_THRESHOLD)

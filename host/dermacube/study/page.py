@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 
 from dermacube.core.assessment import Assessment
 from dermacube.core.diagnoses import DIAGNOSES, MELANOMA
+from dermacube.core.errors import InputError
 from dermacube.imaging import masks
 from dermacube.pipeline.batch import assess_files
 from dermacube.report import pictures
@@ -58,14 +60,24 @@ def summary(evaluation: Evaluation) -> list[str]:
         for label, e, form in (
             ("Melanoma AUC", every.auc, ".3f"),
             ("  biopsied alone", biopsied and biopsied.auc, ".3f"),
-            ("Sensitivity", every.sensitivity, ".1%"),
             ("Specificity", every.specificity, ".1%"),
-            ("Carcinomas to biopsy", every.carcinoma_sensitivity, ".1%"),
             ("Balanced accuracy", every.balanced_accuracy, ".3f"),
             ("Jaccard", every.jaccard, ".3f"),
         ):
             if e:
                 lines.append(f"  {label:22}{e.value:{form}} ({e.low:{form}} to {e.high:{form}})")
+        for label, f in (
+            ("Melanomas", every.melanomas_found),
+            ("Carcinomas", every.carcinomas_found),
+        ):
+            if f:
+                bound = f"at least {int(f.lower_bound * 1000) / 10}%"
+                lines.append(f"  {label + ' found':22}{f.lesions} of {f.of} lesions ({bound})")
+    lines.append("A rejected picture counts as wrong, but has no score for the AUC.")
+    if evaluation.tuned_on:
+        lines.append(
+            f"{evaluation.tuned_on} of these pictures helped to set the model's thresholds."
+        )
     if learnt := evaluation.left_out_as_learnt:
         lines.append(f"Left out, as the model learnt from them or their patients: {learnt}")
     return lines
@@ -90,7 +102,11 @@ def _thumbnail(case: Case, assessment: Assessment) -> str:
     picture = pictures.in_colour(images.cube)
     scale = _THUMBNAIL_PX / max(picture.shape)
     small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    for mask, colour in ((case.mask(picture.shape), _TRUE_COLOUR), (images.lesion, _FOUND_COLOUR)):
-        if mask is not None and (edge := masks.boundary(mask)) is not None:
+    outlines = [(images.lesion, _FOUND_COLOUR)]
+    with suppress(InputError):  # already reported
+        if (truth := case.mask(picture.shape)) is not None:
+            outlines.insert(0, (truth, _TRUE_COLOUR))
+    for mask, colour in outlines:
+        if (edge := masks.boundary(mask)) is not None:
             cv2.polylines(small, [(edge * scale).astype(np.int32)], True, colour, 1, cv2.LINE_AA)
     return pictures.address(small)

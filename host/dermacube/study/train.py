@@ -18,15 +18,27 @@ from dermacube.core.errors import InputError
 from dermacube.files.capture import is_capture, read_capture
 from dermacube.imaging.views import Window
 from dermacube.inference.classifier import Ensemble
-from dermacube.inference.models import LEARNT, MANIFEST, SHIPPED, TERMS, Manifest, NetworkFile
+from dermacube.inference.models import (
+    LEARNT,
+    MANIFEST,
+    SHIPPED,
+    TERMS,
+    Manifest,
+    Models,
+    NetworkFile,
+)
 from dermacube.inference.outliner import Outliner
+from dermacube.inference.sentry import Sentry
 from dermacube.study import lessons, networks, operating_point, splits, teacher
 from dermacube.study.dataset import Case, read_cases
 from dermacube.study.labels import CANCERS
+from dermacube.study.sentry import fit_sentry
 from dermacube.study.teach import Course, teach
 
 log = logging.getLogger(__name__)
 
+_RUN = "dermacube-run"
+_STRANGER_BY = 1.15  # than any held-out picture, a photograph may be
 _ZOOMS = (0.9, 1.1)  # the classifiers take turns at a closer and a wider look
 
 
@@ -43,19 +55,21 @@ def train(data: Path, out: Path, recipe: Recipe, table: Path | None = None) -> M
     Run again with the same arguments, an interrupted run carries on from its last checkpoints.
     """
     work = out / "training"
-    if (out / MANIFEST).exists() or (not work.exists() and any(out.glob("*"))):
+    if (out / MANIFEST).exists() or (not (work / _RUN).exists() and any(out.glob("*"))):
         raise InputError(f"{out} already holds a model or other files. Choose another folder.")
     cases = splits.with_splits(read_cases(data, table, work / "cache"))
     taught, held_out = ([c for c in cases if c.split == split] for split in ("train", "val"))
     labelled, held_out = ([c for c in s if c.diagnosis in DIAGNOSES] for s in (taught, held_out))
     folds = _check(taught, labelled, held_out, recipe)
     (work / "cache").mkdir(mode=0o700, parents=True, exist_ok=True)
+    (work / _RUN).touch()
     log.info("Reading %d pictures to learn from, and %d held out", len(taught), len(held_out))
     for case in (*taught, *held_out):  # a bad file must stop the run now, not hours in
         case.mask(case.picture().shape)
     _claim(work, taught, recipe)
 
     outliner_file = _outliner(taught, recipe, out)
+    sentry_file, strangest = _sentry(taught, held_out, recipe, out)
     outliner = Outliner(outliner_file.load(out), outliner_file.margin)
     files = _classifiers(labelled, folds, outliner, recipe, out)
     members = [(file.load(out), file.margin) for file in files]
@@ -71,6 +85,8 @@ def train(data: Path, out: Path, recipe: Recipe, table: Path | None = None) -> M
     unseen = [*held_out, *(case for case, _ in cancers)]
     manifest = Manifest(
         format=1,
+        sentry=sentry_file,
+        strangest=strangest,
         outliner=outliner_file,
         classifiers=files,
         diagnoses=tuple(DIAGNOSES),
@@ -78,7 +94,8 @@ def train(data: Path, out: Path, recipe: Recipe, table: Path | None = None) -> M
         thresholds=operating_point.fit_thresholds(scaling(np.array(together + alone)), unseen),
         trained_on=dict(Counter(map(_credit, taught))),
     )
-    learnt = {case.digest() for case in taught}
+    learnt = {mark for case in taught for mark in case.marks()}
+    learnt |= {f"val:{case.digest()}" for case in held_out}
     if not recipe.outliner_epochs:
         learnt |= set((SHIPPED / LEARNT).read_text().split())
     (out / LEARNT).write_text("".join(f"{digest}\n" for digest in sorted(learnt)))
@@ -96,6 +113,20 @@ def _outliner(cases: Sequence[Case], recipe: Recipe, out: Path) -> NetworkFile:
         shutil.copyfile(SHIPPED / path.name, path)
         shutil.copyfile(SHIPPED / TERMS, out / f"outliner-{TERMS}")
     return NetworkFile.of(path, lessons.OUTLINER_MARGIN)
+
+
+def _sentry(
+    taught: Sequence[Case], held_out: Sequence[Case], recipe: Recipe, out: Path
+) -> tuple[NetworkFile, float]:
+    """It goes with the outliner: made anew only if that is."""
+    path = out / "sentry.tflite"
+    if not recipe.outliner_epochs:
+        shutil.copyfile(SHIPPED / path.name, path)
+        return NetworkFile.of(path, 1), Models.load().manifest.strangest
+    log.info("Fitting the sentry")
+    path.write_bytes(fit_sentry(taught))
+    sentry = Sentry((file := NetworkFile.of(path, 1)).load(out))
+    return file, round(_STRANGER_BY * max(sentry(case.picture()) for case in held_out), 1)
 
 
 def _classifiers(
@@ -142,13 +173,15 @@ def _check(
         raise InputError("Training an outliner needs some masks, as masks/STEM.png.")
     if others := len(taught) - len(labelled):
         log.warning("Not shown to the classifiers, as none of their diagnoses: %d", others)
+    if shortfall := operating_point.shortfall([*labelled, *held_out]):
+        log.warning("%s, so this model will consider biopsy for every lesion", shortfall)
     return folds
 
 
 def _claim(work: Path, cases: Sequence[Case], recipe: Recipe) -> None:
     """Checkpoints belong to one run; resuming another's would give a model of neither."""
     run = repr(([(c.digest(), c.diagnosis, c.lesion) for c in cases], recipe))
-    mark, name = work / "run", hashlib.sha256(run.encode()).hexdigest()
-    if mark.exists() and mark.read_text() != name:
+    mark, name = work / _RUN, hashlib.sha256(run.encode()).hexdigest()
+    if mark.read_text() not in ("", name):
         raise InputError(f"{work} holds a run with other data or options. Choose another folder.")
     mark.write_text(name)

@@ -1,0 +1,98 @@
+"""Making a network ready for int8. Rounded as it is, MobileNetV4 loses 0.03 of its AUC."""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_TINY = 1e-3  # of the greatest; a dead channel has no size to go by
+
+
+class _Inputs:
+    """What each convolution is given: by channel its peak and mean, and the last batch itself."""
+
+    def __init__(self, network: nn.Module, views: Tensor) -> None:
+        self.peak: dict[nn.Module, Tensor] = defaultdict(lambda: torch.zeros(1))
+        self.mean: dict[nn.Module, Tensor] = defaultdict(lambda: torch.zeros(1))
+        self.last: dict[Any, Tensor] = {}
+
+        def note(layer: nn.Module, given: tuple[Tensor]) -> None:
+            (self.last[layer],) = (batch,) = given
+            self.peak[layer] = self.peak[layer].maximum(batch.abs().amax((0, 2, 3)))
+            self.mean[layer] = self.mean[layer] + batch.mean((2, 3)).sum(0) / len(views)
+
+        convolutions = [m for m in network.modules() if isinstance(m, nn.Conv2d)]
+        hooks = [layer.register_forward_pre_hook(note) for layer in convolutions]
+        for batch in views.split(8):
+            network(batch)
+        for hook in hooks:
+            hook.remove()
+
+
+@torch.no_grad()
+def even_out_channels(network: Any, views: Tensor) -> None:
+    """Share each channel's range evenly between its values and the weights that read it.
+
+    All channels of a tensor have one int8 step, and a few are thirty times the rest. A channel can
+    be scaled down where it is made and up again where it is read, which changes no answer, since
+    only ReLU, pooling and addition lie between.
+    """
+    inputs = _Inputs(network, views)
+    for stream in _streams(network.backbone):
+        tensors = [inputs.last[following] for following in stream.values()]
+        readers = [c for c, given in inputs.last.items() if any(given is t for t in tensors)]
+        values = torch.stack([inputs.peak[reader] for reader in readers]).amax(0)
+        weights = torch.stack([_reach(reader) for reader in readers]).amax(0)
+        scale = (_relative(values) / _relative(weights)).sqrt()
+        for norm in stream:
+            norm.weight /= scale
+            norm.bias /= scale
+        for reader in readers:
+            reader.weight *= scale.view(-1, 1, 1, 1) if reader.groups > 1 else scale.view(-1, 1, 1)
+
+
+@torch.no_grad()
+def round_weights(network: Any, views: Tensor) -> None:
+    """Round as the converter will, and take the shift that this gives each mean out again.
+
+    An edge filter's weights sum to nothing until they are rounded; then it sees brightness too.
+    """
+    inputs, layers = _Inputs(network, views), _layers(network.backbone)
+    for layer, norm in zip(layers[::2], layers[1::2], strict=True):
+        step = layer.weight.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-12) / 127
+        error = (layer.weight / step).round() * step - layer.weight
+        gain, mean = error.sum((2, 3)), inputs.mean[layer]
+        norm.running_mean += gain[:, 0] * mean if layer.groups > 1 else gain @ mean
+        layer.weight += error
+
+
+def _layers(module: nn.Module) -> list[Any]:
+    """In the order in which they run: each convolution, then its batch norm."""
+    return [m for m in module.modules() if isinstance(m, nn.Conv2d | nn.BatchNorm2d)]
+
+
+def _streams(backbone: nn.Module) -> list[dict[Any, Any]]:
+    """Each batch norm with the convolution after it; together where a skip connection adds them."""
+    layers = _layers(backbone)
+    following = dict(zip(layers[1::2], layers[2::2], strict=False))
+    first = {norm: norm for norm in following}
+    for block in backbone.modules():
+        if getattr(block, "has_skip", False):
+            entry, *_, last = _layers(block)
+            first[last] = first[layers[layers.index(entry) - 1]]
+    streams: dict[Any, dict[Any, Any]] = defaultdict(dict)
+    for norm, layer in following.items():
+        streams[first[norm]][norm] = layer
+    return list(streams.values())
+
+
+def _reach(reader: nn.Conv2d) -> Tensor:
+    """How much of a filter's range each input channel takes. A depthwise filter has but one."""
+    size = reader.weight.abs().amax((2, 3))
+    shares = size / size.amax(1, keepdim=True).clamp(min=1e-12)
+    return shares[:, 0] if reader.groups > 1 else shares.mean(0)
+
+
+def _relative(sizes: Tensor) -> Tensor:
+    return (sizes / sizes.max().clamp(min=1e-12)).clamp(min=_TINY)

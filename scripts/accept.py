@@ -89,10 +89,9 @@ def diameter(rng, models, options):
         for rig in rigs(rng, options.units)
         for mm in np.geomspace(2, 18, 8)
     ]
-    errors = np.array([error for _, error, _ in found])
-    print(
-        f"{len(errors)} lesions: errors {errors.min():+.0%} to {errors.max():+.0%} of the tolerance"
-    )
+    errors = np.array([error for _, error, codes in found if "no-border" not in codes])
+    spread = f"{errors.min():+.0%} to {errors.max():+.0%}"
+    print(f"{len(errors)} of {len(found)} lesions outlined: errors {spread} of the tolerance")
     print("rejected:", [(round(float(mm), 1), codes) for mm, _, codes in found if codes])
 
 

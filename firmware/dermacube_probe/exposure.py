@@ -38,7 +38,9 @@ class Metering:
 
     @property
     def is_usable(self) -> bool:
-        return 0.08 < self.skin_level < 0.7
+        """A pale patch that clipped is brighter than it reads, by who knows how much."""
+        brightest = 0.45 if self.patch_level > 0.98 else 0.7
+        return 0.08 < self.skin_level < brightest
 
     def charge_for(self, skin_level: float) -> float:
         if self.skin_level > 0.98:  # clipped, by who knows how much

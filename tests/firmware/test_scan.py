@@ -99,3 +99,11 @@ def test_the_preview_finds_its_exposure(start):
     *_, frames = (sequencer.preview() for _ in range(4))
     assert [frame.pixels.shape for frame in frames] == [(12, 20)] * 3
     assert all(0.35 < level(frame) < 0.45 for frame in frames)
+
+
+@pytest.mark.parametrize("level", [0.45, 0.5, 0.55])
+def test_a_pale_patch_that_clipped_in_the_preview_does_not_clip_in_the_capture(start, level):
+    card, frames = np.full((96, 160), level), []
+    card[:12] = 2.2 * level
+    start(bare_twin(reflectance=card)).scan(frames.append, capture_id=CAPTURE_ID)
+    assert max(np.median(frame.pixels[:12]) for frame in frames) < 1015

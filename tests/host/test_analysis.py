@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from dermacube.analysis.checks import at_least, at_most
 from dermacube.analysis.measurements import measure, size_of
 from dermacube.analysis.recommendation import recommend
+from dermacube.analysis.spot import overlooked_spot
 from dermacube.core.cube import Cube
 from dermacube.core.diagnoses import DIAGNOSES
 from dermacube.core.result import Finding, Result, Thresholds
@@ -117,3 +118,15 @@ def test_a_map_is_pasted_back_where_it_was_cut():
 def test_each_turn_is_undone(way):
     square = np.arange(16, dtype=np.uint8).reshape(4, 4)
     assert np.array_equal(turn_back(turn(square, *way), *way), square)
+
+
+def test_an_outline_of_bare_skin_round_a_small_spot_is_doubted_and_a_true_one_is_not():
+    picture = np.full((1000, 1200, 3), 190, np.uint8)
+    cv2.circle(picture, (600, 450), 50, (120, 85, 50), -1)
+
+    def outline(radius_px):
+        return cv2.circle(np.zeros((1000, 1200), np.uint8), (600, 450), radius_px, 1, -1) > 0
+
+    for wrong in (outline(280), outline(0) & False):
+        assert overlooked_spot(picture, wrong).sum() == pytest.approx(np.pi * 50**2, rel=0.1)
+    assert overlooked_spot(picture, outline(55)) is None

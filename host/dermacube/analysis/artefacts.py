@@ -1,4 +1,4 @@
-"""Hair and bubbles. Both are sought at long wavelengths, where pigment shows least."""
+"""Hair and bubbles. Both must show at long wavelengths, where pigment shows least."""
 
 import math
 
@@ -38,11 +38,19 @@ def find_hair(cube: Cube) -> Mask:
 
 
 def find_bubbles(cube: Cube) -> Mask:
-    """Whatever is ringed by a thin rim that is bright in the red and the infrared alike."""
-    top_hats = [
-        cv2.morphologyEx(_working(cube, nm), cv2.MORPH_TOPHAT, disc(3)) for nm in (650, 880)
-    ]
-    rims = (np.minimum(*top_hats) > _RIM_REFLECTANCE).view(np.uint8)
+    """Whatever is ringed by a thin rim that is bright in the infrared and in red or blue.
+
+    In red a pigment network can hide a rim; in blue a lesion's edge can.
+    """
+    blue, red, infrared = (
+        cv2.morphologyEx(_working(cube, nm), cv2.MORPH_TOPHAT, disc(3)) > _RIM_REFLECTANCE
+        for nm in (470, 650, 880)
+    )
+    return resized(_ringed(blue & infrared) | _ringed(red & infrared), cube.reflectance.shape[1:])
+
+
+def _ringed(bright: Mask) -> Mask:
+    rims = bright.view(np.uint8)
     contours, _ = cv2.findContours(cv2.dilate(rims, disc(1)), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     bubbles = np.zeros_like(rims)
     for contour in (c for c in contours if max(cv2.boundingRect(c)[2:]) > 2 * _LEAST_BUBBLE_PX):
@@ -50,9 +58,11 @@ def find_bubbles(cube: Cube) -> Mask:
         centre, radius_px = _circle(contour[:, 0].astype(float))
         off_px = np.abs(np.linalg.norm(contour[:, 0] - centre, axis=1) - radius_px).mean()
         is_ring = off_px < 0.8 and len(contour) > 4 * radius_px
-        if is_ring and radius_px > _LEAST_BUBBLE_PX:
+        # A broken rim's contour runs out along one side of it and back along the other.
+        is_arc = off_px < 2.8 and len(contour) > 5 * radius_px > 10 * _LEAST_BUBBLE_PX
+        if (is_ring or is_arc) and radius_px > _LEAST_BUBBLE_PX:
             cv2.circle(bubbles, centre.round().astype(int).tolist(), round(radius_px), (1,), -1)
-    return resized(bubbles.view(bool), cube.reflectance.shape[1:])
+    return bubbles.view(bool)
 
 
 def _working(cube: Cube, wavelength_nm: int) -> Floats:

@@ -41,13 +41,16 @@ def check_exposure(
                       "window flat on the skin.")
     if dark.finding:  # nothing else can be told in the dark
         return [dark, ambient]
-    clipped = max(share(seen.clipped, lesion), seen.clipped.mean() / 4)
+    # A glint clips every band; white scale, which is part of the lesion, only the shortest.
+    glints, clipped = (max(share(where, lesion), where.mean() / 2)
+                       for where in (seen.clipped > 0.7, seen.clipped > 0))
+    wet = "The picture is overexposed. Wet the skin with immersion liquid."
     still = "The probe moved. Rest your hand on the patient and hold still."
     return [
         dark,
         ambient,
-        at_most("Overexposed", 100 * clipped, 0.7, "%", "too-bright",
-                "Glints have overexposed the picture. Wet the skin with immersion liquid."),
+        at_most("Glints", 100 * glints, 0.7, "%", "too-bright", wet),
+        at_most("Overexposed in any band", 100 * clipped, 4, "%", "too-bright", wet),
         at_most("Movement", registered.travel_px * mm_per_px, 0.27, "mm", "motion", still),
         at_least("Bands in register", 100 * registered.agreement, 50, "%", "motion", still),
     ]
@@ -63,6 +66,11 @@ def check_contact(picture: Picture, lesion: Mask, mm_per_px: float) -> Check:
 def check_presence(presence: float) -> Check:
     return at_least("Looks like a lesion", 100 * presence, 100 * MIN_PRESENCE, "%", "no-lesion",
                     "No skin lesion was found. Centre the lesion under the dermoscope.")
+
+
+BORDER_IN_DOUBT = at_most("Dark spots not outlined", 1, 0, "", "no-border",
+                          "The lesion's border is not clear. Centre it and try again; if this "
+                          "recurs, judge it clinically.")
 
 
 def check_strangeness(share_of_limit: float) -> Check:

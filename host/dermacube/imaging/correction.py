@@ -21,7 +21,7 @@ class Corrected:
 
     cube: Cube
     counts: Floats  # the signal at every LEVEL_STEP-th pixel of the field
-    clipped: Mask  # in any band
+    clipped: Floats  # at each pixel, in what share of the bands
     gains: Floats  # each band's light, against the calibration's reference pulse
     patch_gains: Floats  # bands x patches: the same by each patch alone, NaN where it clipped
     excess_glare: float  # beyond the calibration's, in the same terms
@@ -65,7 +65,8 @@ def correct(capture: Capture, calibration: Calibration) -> Corrected:
     return Corrected(
         Cube(reflectance, capture.instrument.wavelengths_nm, calibration.mm_per_px),
         counts=np.stack(samples),
-        clipped=capture.frames[1:, *field].max(axis=0) >= optics.white_level,
+        clipped=(capture.frames[1:, *field] >= optics.white_level).sum(0, np.uint8)
+        / np.float32(bands),
         gains=np.array(gains),
         patch_gains=np.array(patch_gains),
         excess_glare=float(np.median(excess_glare)),

@@ -13,6 +13,7 @@ from dermacube.analysis.border import pigment_border
 from dermacube.analysis.health import check_probe
 from dermacube.analysis.measurements import measure
 from dermacube.analysis.recommendation import recommend
+from dermacube.analysis.spot import overlooked_spot
 from dermacube.core.arrays import Picture
 from dermacube.core.assessment import Assessment, Images
 from dermacube.core.calibration import Calibration
@@ -93,7 +94,10 @@ def assess_capture(capture: Capture, models: Models, name: str = "") -> Assessme
         checks += check_probe(capture, calibration, seen)
         checks.append(quality.check_contact(picture, lesion, mm_per_px))
         checks.append(quality.check_presence(outline.presence * lesion.any()))
-        if lesion.any():
+        if (spot := overlooked_spot(picture, outline.mask)) is not None:
+            checks += quality.check_framing(spot, mm_per_px)
+            checks.append(quality.BORDER_IN_DOUBT)
+        elif lesion.any():
             checks += quality.check_framing(lesion, mm_per_px)
             checks += [quality.check_hair(hair, lesion), quality.check_bubbles(bubbles, lesion)]
     field = capture.instrument.optics.field

@@ -7,7 +7,7 @@ import numpy as np
 
 from dermacube.core.arrays import Floats, Mask
 from dermacube.core.cube import Cube
-from dermacube.imaging.masks import disc, grown, resized
+from dermacube.imaging.masks import disc, grown, resized, share
 
 _WORKING_MM_PER_PX = 0.04
 USUAL_PHOTOGRAPH_MM = 14.0  # stands in for the width of a photograph of unknown scale
@@ -60,6 +60,15 @@ def _ringed(bright: Mask) -> Mask:
         is_ring = off_px < 0.8 and len(contour) > 4 * radius_px
         # A broken rim's contour runs out along one side of it and back along the other.
         is_arc = off_px < 2.8 and len(contour) > 5 * radius_px > 10 * _LEAST_BUBBLE_PX
+        if is_arc and not is_ring:  # unlike a clump of specks, it is hollow
+            hole = cv2.circle(
+                np.zeros_like(rims),
+                centre.round().astype(int).tolist(),
+                round(radius_px) - 3,
+                (1,),
+                -1,
+            )
+            is_arc = share(bright, hole.view(bool)) < 0.05
         if (is_ring or is_arc) and radius_px > _LEAST_BUBBLE_PX:
             cv2.circle(bubbles, centre.round().astype(int).tolist(), round(radius_px), (1,), -1)
     return bubbles.view(bool)

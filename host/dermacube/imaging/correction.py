@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from dermacube.core.arrays import Floats, Mask
+from dermacube.core.arrays import Floats
 from dermacube.core.calibration import Calibration
 from dermacube.core.capture import Capture
 from dermacube.core.cube import Cube

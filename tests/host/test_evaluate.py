@@ -69,7 +69,7 @@ def test_scaling_undoes_overconfidence_and_a_skewed_diet():
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, (4000, 7))
     cases = labelled(rng.choice(list(DIAGNOSES), p=p) for p in softmax(logits))
-    skewed = 2.5 * (logits + np.eye(7)[0])
+    skewed = np.float32(2.5 * (logits + np.eye(7)[0]))
     assert np.abs(fit_scaling(skewed, cases)(skewed) - softmax(logits))[:, 0].mean() < 0.01
 
 

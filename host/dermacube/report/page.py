@@ -13,7 +13,7 @@ from dermacube.files.outputs import source_id
 from dermacube.report import pictures, wording
 from dermacube.report.products import REPORT
 
-_LOWEST_SCORE = 1e-3
+_LOWEST_SCORE = 1e-4
 
 
 def page(assessment: Assessment) -> str:

@@ -3,8 +3,10 @@
 
 def percent(share: float) -> str:
     """Never rounded to a certainty that no classifier has."""
-    if share < 0.001:
-        return "under 0.1%"
+    if share < 0.0001:
+        return "under 0.01%"
+    if share < 0.00995:
+        return f"{share:.2%}"
     if share > 0.99:
         return "over 99%"
     return f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"

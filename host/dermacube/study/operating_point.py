@@ -21,6 +21,8 @@ def fit_scaling(logits: Floats, cases: Sequence[Case]) -> Scaling:
     """The scaling under which the labels are likeliest; with few of them, it stays near none."""
     truth = np.array([c.diagnosis for c in cases])[:, None] == np.array(list(DIAGNOSES))
 
+    logits = logits.astype(np.float64)  # or the optimiser's small steps are rounded away
+
     def scaling(x: Floats) -> Scaling:
         return Scaling(math.exp(x[0]), tuple(x[1:].tolist()))
 

@@ -86,7 +86,7 @@ def test_the_preview_draws_in_the_terminal(run):
         (("capture", "--probe", "clinic", "--fault", "hair"), "sim only"),
         (("analyze", "a.jpg", "--mm-per-px", "nan"), "mm a pixel"),
         (("analyze",), "Missing argument"),
-        (("pair", "x", "--address", "127.0.0.1", "--key", "abc"), "64 hexadecimal"),
+        (("pair", "x", "--address", "127.0.0.1:99999"), "optional :PORT"),
     ],
 )
 def test_wrong_usage_exits_with_2_and_a_hint(run, arguments, hint):

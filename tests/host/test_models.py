@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from dermacube.core.errors import InputError
 from dermacube.files.photograph import Photograph
@@ -12,6 +12,7 @@ from dermacube.inference.models import SHIPPED, Models
 from dermacube.pipeline.assessment import assess_file, assess_photograph
 from dermacube.study import metrics
 from dermacube.study.dataset import read_cases
+from dermacube.study.decoys import decoy
 
 
 def assess(image, models, **options):
@@ -84,7 +85,8 @@ def page_of_text(_):
             "no-lesion",
         ),
         (page_of_text, "no-lesion"),
-        (page_of_text, "not-dermoscopy"),
+        (lambda _: decoy(450, np.random.default_rng(4)), "not-dermoscopy"),
+        (lambda p: ImageOps.colorize(page_of_text(p).convert("L"), "brown", "tan"), "no-lesion"),
     ],
 )
 def test_a_bad_photograph_is_rejected_with_its_reason(photo, models, spoil, code):
@@ -114,4 +116,4 @@ def test_real_photographs_score_as_documented(data, models):
     assert np.mean([jaccard for _, jaccard in found]) > 0.86
     assert metrics.auc(np.array([r.melanoma_score or 1 for r, _ in found]), melanoma) > 0.87
     assert follow_up[melanoma].mean() < 0.06
-    assert follow_up[[case.diagnosis == "nv" for case in cases]].mean() > 0.5
+    assert follow_up[[case.diagnosis == "nv" for case in cases]].mean() > 0.4

@@ -16,7 +16,9 @@ from dermacube.imaging.registration import Registered
 from dermacube.imaging.views import Window, cut
 
 MIN_SKIN_SNR = 30
-MIN_PRESENCE = 0.1
+# A faint lesion leaves the network unsure, but it is soft. What is crisp and unsure is print.
+_MIN_PRESENCE, _MIN_PRESENCE_IF_CRISP, _CRISP = 0.1, 0.8, 0.6
+_NO_LESION = "No skin lesion was found. Centre the lesion under the dermoscope."
 _MIN_SHARPNESS = 0.23  # just under that of the softest photographs in the training set
 _READ_NOISE_E = 7  # of a frame and the dark frame together
 
@@ -63,9 +65,9 @@ def check_contact(picture: Picture, lesion: Mask, mm_per_px: float) -> Check:
                     "defocus", "The skin is out of focus. Rest the whole window flat on it.")
 
 
-def check_presence(presence: float) -> Check:
-    return at_least("Looks like a lesion", 100 * presence, 100 * MIN_PRESENCE, "%", "no-lesion",
-                    "No skin lesion was found. Centre the lesion under the dermoscope.")
+def check_presence(presence: float, least: float = _MIN_PRESENCE) -> Check:
+    return at_least("Looks like a lesion", 100 * presence, 100 * least, "%", "no-lesion",
+                    _NO_LESION)
 
 
 BORDER_IN_DOUBT = at_most("Dark spots not outlined", 1, 0, "", "no-border",
@@ -106,23 +108,34 @@ def check_bubbles(bubbles: Mask, lesion: Mask) -> Check:
                    "one side.")
 
 
-def check_photograph(picture: Picture, lesion: Mask, hair: Mask) -> list[Check]:
+def check_photograph(picture: Picture, lesion: Mask, hair: Mask, presence: float) -> list[Check]:
     """Another camera's exposure, scale and optics are unknown, so only gross faults show."""
     red, green, blue = cv2.split(picture[::2, ::2])
     brightest = np.percentile(cv2.max(cv2.max(red, green), blue)[::2, ::2], 95)
     burnt, region = cv2.min(cv2.min(red, green), blue) >= 250, lesion[::2, ::2].copy()
     rows, columns = region.shape
     region[rows // 6 : -rows // 6, columns // 6 : -columns // 6] = True  # a frame may be white
+    sharpness = _sharpness(picture, Window.whole(picture.shape))
     return [
+        check_presence(presence, _MIN_PRESENCE_IF_CRISP if sharpness > _CRISP else _MIN_PRESENCE),
+        at_most("Blank inside the outline", 100 * _blank(picture, lesion), 35, "%", "no-lesion",
+                _NO_LESION),
         at_least("Brightness", brightest, 60, "of 255", "too-dark",
                  "The photograph is too dark. Take it again with more light."),
         at_most("Overexposed", 100 * share(burnt, region), 20, "%", "too-bright",
                 "The photograph is overexposed. Take it again with less light."),
-        at_least("Sharpness", _sharpness(picture, Window.whole(picture.shape)), _MIN_SHARPNESS, "",
-                 "defocus", "The photograph is out of focus. Take it again."),
+        at_least("Sharpness", sharpness, _MIN_SHARPNESS, "", "defocus",
+                 "The photograph is out of focus. Take it again."),
         check_hair(hair, lesion, limit_percent=15),
     ]
 # fmt: on
+
+
+def _blank(picture: Picture, lesion: Mask) -> float:
+    """How much of it is the very colour of its ground, as the paper between letters is."""
+    pixels, inside = picture[::4, ::4].astype(np.int16), lesion[::4, ::4]
+    ground = np.median(pixels[~inside | inside.all()], axis=0)
+    return share(np.abs(pixels - ground).max(axis=2) <= 2, inside | ~inside.any())
 
 
 def _sharpness(picture: Picture, window: Window) -> float:

@@ -61,8 +61,8 @@ def assess_photograph(
     outline, hair = models.outliner(picture), find_hair(cube)
     lesion, notes = outline.mask, []
     strangeness = models.sentry(picture) / models.manifest.strangest
-    checks = [quality.check_strangeness(strangeness), quality.check_presence(outline.presence)]
-    checks += quality.check_photograph(picture, lesion, hair)
+    checks = [quality.check_strangeness(strangeness)]
+    checks += quality.check_photograph(picture, lesion, hair, outline.presence)
     if not lesion.any():
         notes.append("The lesion has no clear border, so the whole photograph was scored.")
     elif masks.edge_gap_px(lesion) == 0:

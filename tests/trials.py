@@ -6,6 +6,7 @@ Each returns its figures. The tests run them briefly on fixed seeds and assert t
 
 import csv
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from dermacube.analysis.quality import skin_snr
 from dermacube.imaging.correction import correct
 from dermacube.imaging.registration import register
 from dermacube.pipeline.assessment import assess_capture
+from dermacube.pipeline.comparison import compare
 from dermacube_probe.errors import ProbeFaultError
 from dermacube_twin.scenes import skin
 from dermacube_twin.scenes.catalogue import scene_named
@@ -142,3 +144,20 @@ def spreads(rigs, models, rng, scene, placements):
             found["blue asymmetry"].append(measured.asymmetry[430])
     enough = {name: values for name, values in found.items() if len(values) > 1}
     return {name: np.std(v, ddof=1) / np.mean(v) for name, v in enough.items()}, rejected
+
+
+def grown(scene, area_ratio):
+    """The same skin, and the lesion on it stretched evenly."""
+    by = area_ratio**0.5
+    layers = [v if v.repeats else replace(v, mm_per_px=v.mm_per_px * by) for v in scene.layers]
+    outline_mm = None if scene.outline_mm is None else scene.outline_mm * by
+    return replace(scene, layers=layers, outline_mm=outline_mm)
+
+
+def revisits(rigs, models, rng, scene):
+    """A first capture; and its comparisons with two re-placements and with 12% more area."""
+    first, *later = (
+        assess_capture(rigs[turn % 2].capture(shown, number(rng), warmth=rng.random()), models)
+        for turn, shown in enumerate((scene, scene, scene, grown(scene, 1.12)))
+    )
+    return first, [compare(first, assessment).comparison for assessment in later]

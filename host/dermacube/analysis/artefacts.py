@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from dermacube.core.arrays import Floats, Mask
+from dermacube.core.arrays import Floats, Mask, Picture
 from dermacube.core.cube import Cube
 from dermacube.imaging.masks import disc, grown, resized, share
 
@@ -35,6 +35,13 @@ def find_hair(cube: Cube) -> Mask:
     return resized(
         grown(long[np.asarray(labels, int)], 2) & dark.view(bool), cube.reflectance.shape[1:]
     )
+
+
+def painted_out(picture: Picture, hair: Mask) -> Picture:
+    """Unless there is so much of it that the capture will be rejected, and this would be slow."""
+    if hair.mean() > 0.05:
+        return picture
+    return np.asarray(cv2.inpaint(picture, grown(hair, 2).view(np.uint8), 2, cv2.INPAINT_NS))
 
 
 def find_bubbles(cube: Cube) -> Mask:

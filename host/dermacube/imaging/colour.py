@@ -46,6 +46,13 @@ def skin_gains(linear: Floats) -> Floats:
     return np.asarray(_LINEAR[SKIN_GREY] / np.maximum(skin, 1e-3))
 
 
+def blood_darkening(wavelengths_nm: Floats) -> Floats:
+    """From 0 to 1, under an LED of that colour. In the infrared it is taken to stay as in red."""
+    darkening = _HAEMOGLOBIN / (_HAEMOGLOBIN + 20_000)  # it levels off where blood is opaque
+    blood = np.convolve(np.pad(darkening, 1, "edge"), (0.2, 0.6, 0.2), "valid")  # an LED's width
+    return np.asarray(np.interp(wavelengths_nm, _NM, blood))
+
+
 @cache
 def _band_colours(wavelengths_nm: tuple[int, ...]) -> Floats:
     """3 x bands: each band's share of red, green and blue.
@@ -55,15 +62,11 @@ def _band_colours(wavelengths_nm: tuple[int, ...]) -> Floats:
     """
     if wavelengths_nm == PHOTOGRAPH_BANDS_NM:
         return np.eye(3, dtype=np.float32)[::-1]
-    darkening = _HAEMOGLOBIN / (_HAEMOGLOBIN + 20_000)  # it levels off where blood is opaque
-    blood = np.convolve(np.pad(darkening, 1, "edge"), (0.2, 0.6, 0.2), "valid")  # an LED's width
 
     def covariance(a_nm: Floats, b_nm: Floats) -> Floats:
         apart = np.abs(a_nm[:, None] - b_nm) / 200
         smooth = (1 + apart) * np.exp(-apart)
-        return np.asarray(
-            smooth + np.outer(np.interp(a_nm, _NM, blood), np.interp(b_nm, _NM, blood))
-        )
+        return np.asarray(smooth + np.outer(blood_darkening(a_nm), blood_darkening(b_nm)))
 
     bands_nm = np.array(wavelengths_nm, float)
     noise = 1e-4 * np.eye(len(bands_nm))

@@ -8,13 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from dermacube.analysis import quality
-from dermacube.analysis.artefacts import find_bubbles, find_hair
+from dermacube.analysis.artefacts import find_bubbles, find_hair, painted_out
 from dermacube.analysis.border import pigment_border
 from dermacube.analysis.health import check_probe
 from dermacube.analysis.measurements import measure
 from dermacube.analysis.recommendation import recommend
 from dermacube.analysis.spot import overlooked_spot
-from dermacube.core.arrays import Picture
+from dermacube.core.arrays import Mask, Picture
 from dermacube.core.assessment import Assessment, Images
 from dermacube.core.calibration import Calibration
 from dermacube.core.capture import Capture
@@ -39,7 +39,8 @@ _SEVERAL = Finding(
 class Developed(NamedTuple):
     seen: Corrected
     registered: Registered
-    picture: Picture  # what the networks are given
+    hair: Mask
+    picture: Picture  # what the networks are given, its hair painted out
 
 
 def assess_file(path: Path, models: Models, mm_per_px: float | None = None) -> Assessment:
@@ -76,16 +77,17 @@ def assess_photograph(
 def develop(capture: Capture, calibration: Calibration) -> Developed:
     seen = correct(capture, calibration)
     registered = register(seen.cube)
-    linear = colour.linear_rgb(registered.cube)
-    return Developed(seen, registered, colour.to_picture(linear, colour.skin_gains(linear)))
+    linear, hair = colour.linear_rgb(registered.cube), find_hair(registered.cube)
+    picture = colour.to_picture(linear, colour.skin_gains(linear))
+    return Developed(seen, registered, hair, painted_out(picture, hair))
 
 
 def assess_capture(capture: Capture, models: Models, name: str = "") -> Assessment:
     if not (calibration := capture.calibration):
         return Assessment(_stamped(unassessed(name, "rejected", _UNCALIBRATED), capture))
-    seen, registered, picture = develop(capture, calibration)
+    seen, registered, hair, picture = develop(capture, calibration)
     cube, mm_per_px = registered.cube, calibration.mm_per_px
-    outline, hair, bubbles = models.outliner(picture), find_hair(cube), find_bubbles(cube)
+    outline, bubbles = models.outliner(picture), find_bubbles(cube)
     lesion = pigment_border(cube, outline.mask, masks.grown(hair | bubbles, 3))
     snr = quality.skin_snr(seen, lesion, calibration.electrons_per_count)
 

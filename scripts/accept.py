@@ -8,6 +8,7 @@ import os
 import secrets
 import sys
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -17,11 +18,13 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 import trials
 from dermacube.bedside.session import Simulation, open_probe
+from dermacube.core.errors import ProbeError
 from dermacube.imaging.views import to_network
 from dermacube.inference.classifier import Ensemble
 from dermacube.inference.models import Models
 from dermacube.inference.outliner import Outliner
-from dermacube.pipeline.assessment import assess_capture, assess_file
+from dermacube.pipeline.assessment import assess_capture, assess_file, assess_photograph
+from dermacube.pipeline.comparison import compare
 from dermacube.study.dataset import read_cases
 from dermacube.study.metrics import auc, jaccard
 from dermacube_twin.faults import SCENE_FAULTS, UNIT_FAULTS
@@ -114,8 +117,54 @@ def repeatability(rng, models, options):
     print(f"all {len(every)}", _mean_percent(every))
 
 
+def change(rng, models, options):
+    """Half generated lesions and half photographs, as the twin shows them."""
+    cases, same, grown, others, last = (
+        iter(rng.permutation(lesions(options.split))),
+        [],
+        [],
+        [],
+        None,
+    )
+    with open_rig(trials.number(rng)) as one, open_rig(trials.number(rng)) as other:
+        for turn in range(options.lesions):
+            scene = trials.any_lesion(rng) if turn % 2 else photograph(next(cases).path)
+            first, found = trials.revisits((one, other), models, rng, scene)
+            same, grown = [*same, *found[:2]], [*grown, found[2]]
+            others += [compare(last, first).comparison] if last else []
+            last = first
+    for name, found in (("unchanged", same), ("12% more area", grown), ("another lesion", others)):
+        scored = [c for c in found if c.likeness is not None]
+        print(f"{name}: {dict(Counter(c.headline for c in scored))}", end="; ")
+        print(f"{len(found) - len(scored)} with a rejected capture")
+
+
+def change_in_photographs(rng, models, options):
+    """Real photographs, turned, shifted and exposed otherwise; and with 12% more area."""
+    outcomes = {1: Counter(), 1.12: Counter()}
+    for case in rng.choice(lesions(options.split), options.lesions, replace=False):
+        first, *later = (
+            assess_photograph(trials.retaken(case.picture(), rng, ratio), models)
+            for ratio in (1, *outcomes)
+        )
+        for counts, assessment in zip(outcomes.values(), later, strict=True):
+            counts[compare(first, assessment).comparison.headline] += 1
+    print({ratio: dict(counts) for ratio, counts in outcomes.items()})
+
+
 def _mean_percent(spreads):
     return {name: f"{np.mean([s[name] for s in spreads]):.2%}" for name in spreads[0]}
+
+
+def _scan_when_rested(probe):
+    """No hand moves from lesion to lesion as fast as this does."""
+    while True:
+        try:
+            return probe.scan()
+        except ProbeError as error:
+            if error.code != "allowance":
+                raise
+            time.sleep(2)
 
 
 def stack(rng, models, options):
@@ -130,7 +179,7 @@ def stack(rng, models, options):
         with open_probe("sim", Simulation(unit=trials.number(rng))) as session:
             for case in cases:
                 session.simulator.show(str(case.path), trials.number(rng))
-                capture = session.probe.scan()
+                capture = _scan_when_rested(session.probe)
                 session.probe.acknowledge(capture)
                 through = assess_capture(capture, models).result
                 pairs.append((assess_file(case.path, models).result, through))
@@ -194,6 +243,7 @@ def rounding(_rng, models, options):
 
 
 TRIALS = {f.__name__: f for f in (rounding, skin, light, faults, diameter, repeatability, stack)}
+TRIALS |= {f.__name__: f for f in (change, change_in_photographs)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

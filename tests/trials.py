@@ -14,6 +14,7 @@ from scipy.optimize import least_squares
 
 from dermacube.analysis.measurements import size_of
 from dermacube.analysis.quality import skin_snr
+from dermacube.files.photograph import Photograph
 from dermacube.imaging.correction import correct
 from dermacube.imaging.registration import register
 from dermacube.pipeline.assessment import assess_capture
@@ -161,3 +162,17 @@ def revisits(rigs, models, rng, scene):
         for turn, shown in enumerate((scene, scene, scene, grown(scene, 1.12)))
     )
     return first, [compare(first, assessment).comparison for assessment in later]
+
+
+def retaken(picture, rng, area_ratio=1):
+    """A photograph as its dermoscope might have given it another time."""
+    rows, columns = picture.shape[:2]
+    warp = cv2.getRotationMatrix2D((columns / 2, rows / 2), rng.uniform(0, 360), area_ratio**0.5)
+    warp[:, 2] += rng.normal(0, 8, 2)
+    moved = cv2.warpAffine(
+        picture, warp, (columns, rows), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT
+    )
+    exposed = moved * rng.uniform(0.85, 1) * rng.normal(1, 0.02, 3) + rng.normal(
+        0, 1.5, moved.shape
+    )
+    return Photograph(exposed.clip(0, 255).astype(np.uint8), (rows, columns))

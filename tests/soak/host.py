@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 from dermacube.bedside.keeping import collect_waiting, keep
 from dermacube.core.errors import ProbeError
+from dermacube.files.capture import read_capture
 from dermacube.files.home import home
 from dermacube.link.probe import connect
 from dermacube_probe.protocol.storage import key_from_text
@@ -25,8 +26,9 @@ def capture(probe, token, how):
         say(press=token)
         made = probe.pressed(2)
         if not made:
-            probe.unlisten()
-            return "no-press"
+            probe.unlisten()  # on a silent link, the press may have come unheard
+            waited = [read_capture(path).record.token for path in collect_waiting(probe)]
+            return "kept" if token in waited else "no-press"
     else:
         made = probe.scan(token)
     keep(probe, made, home() / "chosen" / f"{token}.ome.tif" if how == "named" else None)

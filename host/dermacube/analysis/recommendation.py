@@ -3,11 +3,21 @@
 from collections.abc import Mapping
 
 from dermacube.core.diagnoses import CARCINOMAS, MELANOMA
-from dermacube.core.result import Recommendation, Thresholds
+from dermacube.core.result import Recommendation, Result, Thresholds
 
 
 def carcinoma_score(diagnoses: Mapping[str, float]) -> float:
     return sum(diagnoses[name] for name in CARCINOMAS)
+
+
+def scores(result: Result) -> list[tuple[str, float, float]]:
+    """Each score that decides, with its name and its threshold."""
+    if not (result.diagnoses and result.thresholds):
+        return []
+    return [
+        ("Melanoma", result.diagnoses[MELANOMA], result.thresholds.melanoma),
+        ("Carcinoma", carcinoma_score(result.diagnoses), result.thresholds.carcinoma),
+    ]
 
 
 def recommend(diagnoses: Mapping[str, float], thresholds: Thresholds) -> Recommendation:

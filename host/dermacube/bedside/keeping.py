@@ -1,24 +1,32 @@
 """Putting captures on the disk, and only then letting the probe forget them."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from dermacube.core.capture import Capture
 from dermacube.core.errors import InputError, ProbeError
 from dermacube.files.capture import SUFFIX
-from dermacube.files.home import home
+from dermacube.files.home import data_folder
 from dermacube.files.receipts import store_once
 from dermacube.link.probe import Probe
 
 log = logging.getLogger(__name__)
 
 
-def keep(probe: Probe, capture: Capture, path: Path | None = None) -> Path:
-    """By default in the user's data folder, where simulated captures lie apart from real ones."""
-    folder = (home() / "simulated" if capture.instrument.simulated else home()) / "captures"
+Enter = Callable[[Capture, Path], object]
+
+
+def keep(
+    probe: Probe, capture: Capture, path: Path | None = None, enter: Enter | None = None
+) -> Path:
+    """By default in the user's data folder. `enter` makes its record, before the probe is told."""
+    folder = data_folder(simulated=capture.instrument.simulated) / "captures"
     try:
         kept = store_once(capture, path or folder / file_name(capture))
+        if enter:
+            enter(capture, kept)
     except InputError as error:
         if not path:
             message = f"{error} The capture waits on the probe. Make room, and connect again."
@@ -30,7 +38,7 @@ def keep(probe: Probe, capture: Capture, path: Path | None = None) -> Path:
     return kept
 
 
-def collect_waiting(probe: Probe) -> list[Path]:
+def collect_waiting(probe: Probe, enter: Enter | None = None) -> list[Path]:
     """Keep what an interrupted run left on the probe, and what the button made with no lesion."""
     paths = []
     for capture_id in probe.standing().waiting:
@@ -42,7 +50,7 @@ def collect_waiting(probe: Probe) -> list[Path]:
             if error.code != "unknown-capture":  # another program of ours has it by now
                 log.warning("A capture on the probe cannot be collected: %r", str(error))
             continue
-        paths.append(keep(probe, capture))
+        paths.append(keep(probe, capture, enter=enter))
         whose = f"for {capture.record.token!r}" if capture.record.token else "unassigned"
         log.warning("A capture was waiting on the probe, %s: %s", whose, paths[-1])
     return paths

@@ -17,7 +17,7 @@ def analyze(
     table: Annotated[Path | None, Option("--csv", help="Also write a table here.")] = None,
     masks: Annotated[Path | None, Option(help="Write each outline as STEM.png here.")] = None,
     report: Annotated[Path | None, Option(help="Write each report as STEM.html here.")] = None,
-    mm_per_px: Annotated[float | None, Option(help="The photographs' scale, if known.")] = None,
+    mm_per_px: options.Scale = None,
     models: options.ModelFolder = None,
 ) -> None:
     """Assess captures and dermoscopy photographs."""
@@ -28,8 +28,6 @@ def analyze(
     from dermacube.pipeline.batch import assess_files
     from dermacube.report import products, text
 
-    if mm_per_px is not None and not 0.0005 <= mm_per_px <= 0.2:
-        raise typer.BadParameter("give 0.0005 to 0.2 mm a pixel.", param_hint="--mm-per-px")
     files = [f for f in inputs.expand(paths) if f in paths or not outputs.MASK.wrote(f)]
     if table:
         products.TABLE.claim(table)

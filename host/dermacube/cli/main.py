@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from dermacube.cli import analyze, probe, study, upkeep
+from dermacube.cli import analyze, clinic, export, probe, records, study, upkeep
 from dermacube.core.errors import DermacubeError, UsageError
 
 app = typer.Typer(
@@ -18,8 +18,11 @@ app = typer.Typer(
 )
 for command in (
     probe.demo,
+    clinic.console,
     probe.capture,
     analyze.analyze,
+    clinic.compare,
+    export.export,
     probe.preview,
     probe.calibrate,
     probe.fire,
@@ -32,6 +35,7 @@ for command in (
     study.evaluate,
 ):
     app.command()(command)
+app.add_typer(records.app, name="records")
 
 
 def main() -> None:

@@ -16,11 +16,22 @@ if TYPE_CHECKING:
 
 _SIM = "With --probe sim"
 
+
+def _scale(mm_per_px: float | None) -> float | None:
+    if mm_per_px is not None and not 0.0005 <= mm_per_px <= 0.2:
+        raise typer.BadParameter("give 0.0005 to 0.2 mm a pixel.")
+    return mm_per_px
+
+
 ProbeName = Annotated[str, Option("--probe", help="A paired probe's name or address, or sim.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 ModelFolder = Annotated[
     Path | None, Option("--models", help="A model folder, in place of the shipped one.")
 ]
+Practice = Annotated[bool, Option("--practice", help="The practice records, not the real ones.")]
+PatientName = Annotated[str | None, Option("--patient", help="A record number, or an id.")]
+StudyName = Annotated[str | None, Option("--study", help="A study's name.")]
+Scale = Annotated[float | None, Option(help="The photographs' scale, if known.", callback=_scale)]
 Unit = Annotated[int | None, Option(min=0, help="Which simulated unit.", rich_help_panel=_SIM)]
 Scene = Annotated[
     str | None,

@@ -17,6 +17,7 @@ class Images:
     bubbles: Mask
     input_shape: tuple[int, ...]  # rows and columns of the photograph, or of the capture's frames
     field: Box | None = None  # the part of the input that the cube shows, if not all of it
+    clipped: Mask | None = None  # of a capture: where any band ran out of range
 
 
 @dataclass(frozen=True, eq=False)

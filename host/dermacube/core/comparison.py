@@ -16,6 +16,9 @@ class Shift(Struct, frozen=True):
     def flagged(self) -> bool:
         return abs(self.percent) > self.limit_percent
 
+    def __str__(self) -> str:
+        return f"{self.name.lower()} {self.percent:+.0f}%"
+
 
 class Comparison(Struct, frozen=True, kw_only=True):
     before: str

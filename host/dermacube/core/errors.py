@@ -13,6 +13,10 @@ class UsageError(InputError):
     """The request itself is wrong, whatever the files hold."""
 
 
+class NotFoundError(InputError):
+    """The records have no such row."""
+
+
 class ProbeError(DermacubeError):
     """The probe could not be reached, or refused a request; `code` names the cause."""
 

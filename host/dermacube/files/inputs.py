@@ -2,9 +2,12 @@
 
 import logging
 import os
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from dermacube.core.errors import InputError
 from dermacube.files.photograph import SUFFIXES
 
 log = logging.getLogger(__name__)
@@ -22,7 +25,7 @@ def expand(paths: Iterable[Path]) -> list[Path]:
     files: list[Path] = []
     for path in paths:
         found = list(walk(path)) if os.path.isdir(path) else []
-        pictures = [p for p in found if p.suffix.lower() in PICTURES or os.path.isdir(p)]
+        pictures = [p for p in found if is_picture(p) or os.path.isdir(p)]
         if others := sorted(set(found) - set(pictures)):
             log.warning("Passed over, as not pictures: %d, such as %r", len(others), str(others[0]))
         files += pictures or [path]
@@ -32,6 +35,37 @@ def expand(paths: Iterable[Path]) -> list[Path]:
 def stem(path: Path) -> str:
     """The name without its ending, `.ome.tif` counting as one."""
     return path.stem[:-4] if path.stem.lower().endswith(".ome") else path.stem
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in PICTURES
+
+
+def key(name: str) -> str:
+    """The same however a disk spells its case and accents."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def by_name(paths: Iterable[Path], folder: Path) -> dict[str, set[Path]]:
+    """Under its path in the folder and under its bare name, each with and without its ending."""
+    named = defaultdict(set)
+    for path in paths:
+        place = Path(os.path.relpath(path, folder))
+        for name in (path.name, stem(path)):
+            for spelling in (name, place.with_name(name).as_posix()):
+                named[key(spelling)].add(path)
+    return named
+
+
+def the_one_named(name: str, known: dict[str, set[Path]], folder: Path) -> Path:
+    """The file that a table means, of those that `by_name` has listed."""
+    plain = key(name.replace("\\", "/").removeprefix("./"))
+    named = {p for p in known[plain] if key(p.name) == plain and p.parent == folder}
+    if not (named := named or known[plain]):
+        raise InputError(f"{folder} has no photograph or capture named {name!r}.")
+    if len(named) > 1:
+        raise InputError(f"{name!r} fits {' and '.join(map(str, sorted(named)))}.")
+    return min(named)
 
 
 def walk(folder: Path, above: frozenset[str] = frozenset()) -> Iterator[Path]:

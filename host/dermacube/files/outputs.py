@@ -5,6 +5,8 @@ import io
 import itertools
 import logging
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -80,10 +82,26 @@ MASK = Kind(".png", "dermacube lesion mask ")
 
 
 @contextmanager
-def new_file(path: Path) -> Iterator[Path]:
-    """A file to fill, which appears at `path` whole and synced, and never in another's place."""
-    with _writing(path), durable(path, replace=False) as partial:
+def new_file(path: Path, *, replace: bool = False) -> Iterator[Path]:
+    """A file to fill, which appears at `path` whole and synced."""
+    with _writing(path), durable(path, replace=replace) as partial:
         yield partial
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A folder to fill, which appears at `path` whole, and is its owner's alone."""
+    with _writing(path := path.resolve()):
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise UsageError(f"{path} exists already. Choose a new or empty folder.")
+        with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
+            (folder := Path(scratch, "new")).mkdir(mode=0o700)
+            yield folder
+            if path.exists():  # a mount, or someone's working folder, must stay the same folder
+                for entry in folder.iterdir():
+                    shutil.move(entry, path)
+            else:
+                folder.rename(path)
 
 
 def write(path: Path, content: bytes | str) -> None:

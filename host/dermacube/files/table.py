@@ -51,6 +51,15 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]]) -> list[tuple[s
     return rows
 
 
+def number(row: Mapping[str, str], column: str, ending: str) -> float | None:
+    """Nothing here reaches a thousand, so a comma is a decimal one."""
+    if not (text := row[column].strip().rstrip(ending).replace(",", ".")):
+        return None
+    if not re.fullmatch(r"\d{1,3}(\.\d*)?|\.\d+", text):
+        raise InputError(f"{column} is {row[column]!r}; give a number, or nothing.")
+    return float(text)
+
+
 def _name(cell: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", cell.lower()))
 

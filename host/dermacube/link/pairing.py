@@ -46,6 +46,12 @@ def probes() -> dict[str, Pairing]:
     return _read().probes
 
 
+def the_only_one() -> str | None:
+    if len(names := list(probes())) > 1:
+        raise UsageError(f"Several probes are paired. Choose with --probe: {', '.join(names)}.")
+    return names[0] if names else None
+
+
 def reach(name_or_address: str, attempt: Callable[[str, bytes], T]) -> T:
     """Call `attempt` with its address and key; and, if DHCP may have moved it, with others.
 

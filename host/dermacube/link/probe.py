@@ -67,7 +67,10 @@ class Probe:
         self._selection = self._line.persistently(select)
 
     def unlisten(self) -> None:
-        """On a change of patient. A press from now on waits on the probe, unassigned."""
+        """On a change of patient. A press from now on waits on the probe, unassigned.
+
+        One that came before, and that `pressed` has not given, waits there with its token.
+        """
         self._selection = None
         self._line.ask(m.Unlisten(), m.Done)
 
@@ -103,6 +106,11 @@ class Probe:
     def preview(self) -> m.Frames:
         """Small blue, green and red frames. Asking for each one means none can pile up."""
         return _sound(self._line.ask(m.Preview(), m.Frames))
+
+    def calibration(self) -> Calibration | None:
+        """The one in force when the probe last gave its `standing`."""
+        name = self._line.welcome.calibration_id
+        return self._line.persistently(lambda channel: self._calibration_named(channel, name))
 
     def keep_calibration(self, calibration: Calibration) -> None:
         self._line.ask(m.PutCalibration(calibration.data), m.Done)

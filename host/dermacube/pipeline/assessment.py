@@ -103,7 +103,7 @@ def assess_capture(capture: Capture, models: Models, name: str = "") -> Assessme
             checks += quality.check_framing(lesion, mm_per_px)
             checks += [quality.check_hair(hair, lesion), quality.check_bubbles(bubbles, lesion)]
     field = capture.instrument.optics.field
-    images = Images(cube, lesion, hair, bubbles, capture.frames.shape[1:], field)
+    images = Images(cube, lesion, hair, bubbles, capture.frames.shape[1:], field, seen.clipped > 0)
     assessment = _conclude(name, images, checks, picture, outline, models)
     by_band = {nm: round(float(v), 1) for nm, v in zip(cube.wavelengths_nm, snr, strict=True)}
     result = replace(_stamped(assessment.result, capture), skin_snr=by_band)

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from dermacube.analysis import change
+from dermacube.core.arrays import Picture
 from dermacube.core.assessment import Assessment, Images
 from dermacube.core.comparison import Comparison
 from dermacube.core.result import Finding
 from dermacube.imaging.masks import edge_gap_px
+from dermacube.imaging.views import sample
+from dermacube.report import pictures
 
+_VIEW_PX = 560
 _MIXED = Finding("different-instruments", "A photograph cannot be compared with a capture.")
 _NO_BORDER = Finding("no-border", "The lesion has no clear border. Compare the pictures by eye.")
 _UNLIKE = Finding(
@@ -30,6 +34,20 @@ class Compared:
     comparison: Comparison
     pair: tuple[Images, Images] | None = None
     overlay: change.Overlay | None = None
+
+    def views(self) -> dict[str, Picture]:
+        """By their captions: side by side, and in register if they can be."""
+        if not self.pair:
+            return {}
+        before, after = (pictures.in_colour(images.cube) for images in self.pair)
+        if not (laid := self.overlay):
+            return {"Earlier": before, "Later": after}
+        darker = change.darkening(*self.pair, laid, _VIEW_PX)
+        return {
+            "Earlier": sample(before, laid.before, _VIEW_PX, border=0),
+            "Later, turned to match": sample(after, laid.after, _VIEW_PX, border=0),
+            "Difference: red is darker now, blue lighter": pictures.difference_map(darker, 0.5),
+        }
 
 
 def compare(before: Assessment, after: Assessment) -> Compared:

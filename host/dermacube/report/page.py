@@ -1,13 +1,16 @@
-"""One result as one self-contained HTML page."""
+"""A result, or a comparison, as one self-contained HTML page."""
 
 import math
+from collections.abc import Mapping
 from functools import cache
 from pathlib import PurePath
 
 import jinja2
 
-from dermacube.analysis.recommendation import carcinoma_score
+from dermacube.analysis.recommendation import scores
+from dermacube.core.arrays import Picture
 from dermacube.core.assessment import Assessment
+from dermacube.core.comparison import Comparison
 from dermacube.core.diagnoses import DIAGNOSES
 from dermacube.files.outputs import source_id
 from dermacube.report import pictures, wording
@@ -18,41 +21,42 @@ _LOWEST_SCORE = 1e-4
 
 def page(assessment: Assessment) -> str:
     result, images = assessment.result, assessment.images
-    codes, rendering, bands = {reason.code for reason in result.reasons}, None, {}
-    if images:
-        rendering = pictures.rendering(
-            images, mark_hair="hair" in codes, mark_bubbles="bubbles" in codes
-        )
-        bands = {} if images.cube.is_photograph else pictures.bands(images)
+    photograph = bool(images and images.cube.is_photograph)
     return (
         templates()
         .get_template("report.html")
         .render(
+            assessment=assessment,
             result=result,
             name=PurePath(result.input).name,
             source=source_id(result.input),
             capture=assessment.capture,
-            rendering=rendering,
-            bands=bands,
-            photograph=bool(images and images.cube.is_photograph),
-            carcinoma_score=result.diagnoses and carcinoma_score(result.diagnoses),
-            names=DIAGNOSES,
+            rendering=images and pictures.rendering(images, result),
+            bands=pictures.bands(images) if images and not photograph else {},
+            photograph=photograph,
         )
     )
 
 
+def comparison_page(comparison: Comparison, views: Mapping[str, Picture]) -> str:
+    files = [PurePath(name).name for name in (comparison.before, comparison.after)]
+    template = templates().get_template("comparison.html")
+    return template.render(comparison=comparison, views=views, files=files, source="")
+
+
 @cache
 def templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("dermacube.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals["mark"] = REPORT.mark
+    return equip(jinja2.Environment(loader=jinja2.PackageLoader("dermacube.report")))
+
+
+def equip(environment: jinja2.Environment) -> jinja2.Environment:
+    """With what `parts.html` needs."""
+    environment.autoescape = environment.trim_blocks = environment.lstrip_blocks = True
+    environment.undefined = jinja2.StrictUndefined
+    environment.globals |= {"mark": REPORT.mark, "wording": wording}
+    environment.globals |= {"scores": scores, "names": DIAGNOSES}
     environment.filters |= {"percent": wording.percent, "along_scale": _along_scale}
-    environment.filters |= {"reading": wording.reading, "zip": zip}
+    environment.filters |= {"reading": wording.reading, "zip": zip, "address": pictures.address}
     return environment
 
 

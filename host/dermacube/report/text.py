@@ -1,10 +1,14 @@
 """A result as lines for the terminal, as JSON, and as a row of a table."""
 
+import csv
+import io
 import json
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from dermacube.analysis.recommendation import carcinoma_score
+from dermacube.analysis.recommendation import scores
+from dermacube.core.comparison import Comparison
 from dermacube.core.diagnoses import DIAGNOSES
 from dermacube.core.result import Result
 from dermacube.report.wording import percent
@@ -21,16 +25,23 @@ def as_json(value: object) -> str:
 
 def as_lines(result: Result) -> list[str]:
     lines = [f"{result.input}: {result.headline}{' [SIMULATED]' * result.simulated}"]
-    if result.diagnoses and result.thresholds and result.melanoma_score is not None:
-        for name, score, threshold in (
-            ("Melanoma", result.melanoma_score, result.thresholds.melanoma),
-            ("Carcinoma", carcinoma_score(result.diagnoses), result.thresholds.carcinoma),
-        ):
-            lines.append(f"  {name} score {percent(score)} (biopsy from {percent(threshold)})")
+    for name, score, threshold in scores(result):
+        lines.append(f"  {name} score {percent(score)} (biopsy from {percent(threshold)})")
     if (size := result.measurements) and size.diameter_mm:
         lines.append(f"  {size.diameter_mm:.1f} mm across, {size.area_mm2:.1f} mm2")
     lines += [f"  {reason.message}" for reason in result.reasons]
     return [printable(line) for line in lines + [f"  {note}" for note in result.notes]]
+
+
+def comparison_lines(comparison: Comparison) -> list[str]:
+    mark = " [SIMULATED]" * comparison.simulated
+    lines = [f"{comparison.before} to {comparison.after}: {comparison.headline}{mark}"]
+    lines += [
+        f"  {s.name:14}{s.percent:+6.1f}% (limit {s.limit_percent:.0f}%){' changed' * s.flagged}"
+        for s in comparison.shifts
+    ]
+    lines += [f"  {reason.message}" for reason in comparison.reasons]
+    return [printable(line) for line in lines + [f"  {note}" for note in comparison.notes]]
 
 
 def standing_lines(standing: Welcome) -> list[str]:
@@ -49,12 +60,21 @@ def standing_lines(standing: Welcome) -> list[str]:
 
 def as_row(result: Result) -> dict[str, object]:
     row: dict[str, object] = {name: getattr(result, name) for name in _PLAIN_COLUMNS}
-    row |= result.diagnoses or {}
+    row |= result.diagnoses or dict.fromkeys(DIAGNOSES)
     row |= {name: getattr(result.measurements, name, None) for name in _SIZE_COLUMNS}
-    row["simulated"] = str(result.simulated).lower()
+    row["simulated"] = result.simulated
     row["reasons"] = " ".join(reason.code for reason in result.reasons)
     row["message"] = " ".join([*(reason.message for reason in result.reasons), *result.notes])
     return {name: _inert(value) for name, value in row.items()}
+
+
+def table(rows: Sequence[Mapping[str, object]]) -> bytes:
+    """As CSV, with the byte-order mark by which a spreadsheet knows UTF-8."""
+    columns = dict.fromkeys(name for row in rows for name in row)
+    writer = csv.DictWriter(buffer := io.StringIO(), list(columns))
+    writer.writeheader()
+    writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+    return buffer.getvalue().encode("utf-8-sig")
 
 
 def printable(text: str) -> str:
@@ -66,4 +86,4 @@ def _inert(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{value}"
-    return value
+    return str(value).lower() if isinstance(value, bool) else value

@@ -1,4 +1,42 @@
-"""Numbers as the page and the terminal both spell them."""
+"""Words and numbers, as every page, file and the terminal spell them."""
+
+from dermacube.core.assessment import Assessment
+from dermacube.core.result import Result
+
+DISCLAIMER = (
+    "A research instrument, not a cleared medical device. Not validated on probe captures or on "
+    "dark skin."
+)
+_MEANINGS = {
+    "consider_biopsy": "Melanoma or another skin cancer cannot be ruled out. The thresholds are "
+    "set low to miss few cancers, so many benign lesions pass them too.",
+    "consider_follow_up": "Both scores are below their thresholds. This does not rule out cancer, "
+    "and does not override clinical concern.",
+}
+
+
+def remarks(result: Result) -> list[str]:
+    """What stands under the headline."""
+    meaning = [_MEANINGS[result.recommendation]] if result.recommendation else []
+    return [*meaning, *(reason.message for reason in result.reasons), *result.notes]
+
+
+def sizes(result: Result) -> list[tuple[str, str]]:
+    if not ((size := result.measurements) and size.diameter_mm):
+        return []
+    return [
+        ("greatest diameter", f"{size.diameter_mm:.1f} mm"),
+        ("area", f"{size.area_mm2:.1f} mm²"),
+        ("perimeter", f"{size.perimeter_mm:.1f} mm"),
+    ]
+
+
+def provenance(assessment: Assessment) -> str:
+    result, parts = assessment.result, []
+    if capture := assessment.capture:
+        parts = [f"Probe {capture.instrument.serial}", f"capture {capture.record.capture_id}"]
+        parts.append(f"calibration {capture.record.calibration_id or 'none'}")
+    return " · ".join([*parts, f"model {result.model_id or 'not run'}"])
 
 
 def percent(share: float) -> str:

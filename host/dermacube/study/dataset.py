@@ -2,11 +2,9 @@
 
 import hashlib
 import logging
-import os
 import re
 import tempfile
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +17,7 @@ from dermacube.files import inputs
 from dermacube.files.capture import is_capture, read_capture
 from dermacube.files.outputs import source_id
 from dermacube.files.photograph import read_mask, read_photograph
-from dermacube.files.table import Row, read_table
+from dermacube.files.table import Row, number, read_table
 from dermacube.pipeline.assessment import develop
 from dermacube.study import labels
 
@@ -127,24 +125,17 @@ class Case:
 
 def read_cases(folder: Path, table: Path | None = None, cache: Path | None = None) -> list[Case]:
     rows = read_table(table := table or folder / "metadata.csv", _COLUMNS)
-    found = [p for p in inputs.walk(folder) if p.suffix.lower() in inputs.PICTURES]
+    found = [p for p in inputs.walk(folder) if inputs.is_picture(p)]
     outlines = {p for p in found if "masks" in map(str.lower, p.relative_to(folder).parts[:-1])}
-    pictures = _by_name((p for p in found if p not in outlines), folder)
-    masks = _by_name(outlines, folder / "masks")
+    pictures = inputs.by_name((p for p in found if p not in outlines), folder)
+    masks = inputs.by_name(outlines, folder / "masks")
     cases: dict[Path, Case] = {}
     dermoscopy = [
         (at, r) for at, r in rows if r["image_type"].lower() in ("", "dermoscopic", "dermoscopy")
     ]
     for where, row in dermoscopy:
         try:
-            name = row["file"].replace("\\", "/").removeprefix("./").casefold()
-            named = {p for p in pictures[name] if p.name.casefold() == name and p.parent == folder}
-            named = named or pictures[name]
-            if not named:
-                raise InputError(f"{folder} has no photograph or capture named {row['file']!r}.")
-            if len(named) > 1:
-                raise InputError(f"{row['file']!r} fits {' and '.join(map(str, sorted(named)))}.")
-            if (path := min(named)) in cases:
+            if (path := inputs.the_one_named(row["file"], pictures, folder)) in cases:
                 raise InputError(f"{row['file']} is listed twice. Remove one row.")
             cases[path] = _case(row, path, _outline(path, folder, pictures, masks), cache)
         except InputError as error:
@@ -160,24 +151,13 @@ def read_cases(folder: Path, table: Path | None = None, cache: Path | None = Non
     return list(cases.values())
 
 
-def _by_name(paths: Iterable[Path], folder: Path) -> dict[str, set[Path]]:
-    """Under its path in the folder and under its bare name, each with and without its ending."""
-    named = defaultdict(set)
-    for path in paths:
-        place = Path(os.path.relpath(path, folder))
-        for name in (path.name, inputs.stem(path)):
-            named[name.casefold()].add(path)
-            named[place.with_name(name).as_posix().casefold()].add(path)
-    return named
-
-
 def _outline(
     path: Path, folder: Path, pictures: dict[str, set[Path]], masks: dict[str, set[Path]]
 ) -> Path | None:
     """By the picture's stem where that is its alone, else by its path as well."""
-    stem = inputs.stem(path).casefold()
+    stem = inputs.key(inputs.stem(path))
     if len(pictures[stem]) > 1:
-        stem = path.relative_to(folder).with_name(stem).as_posix().casefold()
+        stem = inputs.key(path.relative_to(folder).with_name(stem).as_posix())
     found = masks[f"{stem}_segmentation"] | masks[f"{stem}_mask"] | masks[stem]
     if len(found) > 1:
         raise InputError(f"{path} has two masks, {min(found)} and {max(found)}. Remove one.")
@@ -207,19 +187,10 @@ def _case(row: Row, path: Path, outline: Path | None, cache: Path | None) -> Cas
         collection=row["collection"],
         confirmed_by=labels.confirmation_of(row),
         site=row["site"].lower(),
-        age=_number(row, "age", "+"),
+        age=number(row, "age", "+"),
         sex=_SEXES.get(sex, sex),
         skin_type=_SKIN_TYPES.get(row["skin_type"], row["skin_type"].upper()),
-        diameter_mm=_number(row, "diameter_mm", " mm"),
+        diameter_mm=number(row, "diameter_mm", " mm"),
         invasion=labels.invasion_of(row) if diagnosis == MELANOMA else "",
         cache=cache,
     )
-
-
-def _number(row: Row, column: str, ending: str) -> float | None:
-    """Nothing here reaches a thousand, so a comma is a decimal one."""
-    if not (text := row[column].rstrip(ending).replace(",", ".")):
-        return None
-    if not re.fullmatch(r"\d{1,3}(\.\d*)?", text):
-        raise InputError(f"{column} is {row[column]!r}; give a number, or nothing.")
-    return float(text)

@@ -24,7 +24,7 @@ class _Inputs:
 
         convolutions = [m for m in network.modules() if isinstance(m, nn.Conv2d)]
         hooks = [layer.register_forward_pre_hook(note) for layer in convolutions]
-        for batch in views.split(8):
+        for batch in torch.split(views, 8):
             network(batch)
         for hook in hooks:
             hook.remove()

@@ -1,0 +1,42 @@
+"""Advice on the live preview. It decides nothing: the capture is checked on its own."""
+
+import math
+
+import cv2
+import numpy as np
+
+from dermacube.core.arrays import Floats, Picture
+from dermacube.imaging import masks
+from dermacube.inference.outliner import Outliner
+
+_LEAST_GAP_MM, _MOST_OFF_MM, _MOST_MOVE_MM = 0.7, 3.5, 0.25
+_RIM_LEVELS, _MOST_RIM_SHARE = 22, 0.02
+
+
+class Adviser:
+    def __init__(self, outliner: Outliner, field_mm: float) -> None:
+        self._outliner, self._field_mm = outliner, field_mm
+        self._last: Floats | None = None
+
+    def __call__(self, picture: Picture) -> list[str]:
+        mm_per_px = self._field_mm / picture.shape[1]
+        hints = ["Hold still"] * (self._moved_px(picture) * mm_per_px > _MOST_MOVE_MM)
+        if not (lesion := self._outliner(picture).mask).any():
+            return [*hints, "Put the probe on the lesion"]
+        off_px = np.argwhere(lesion).mean(axis=0) - np.divide(lesion.shape, 2)
+        gap_mm, off_mm = masks.edge_gap_px(lesion) * mm_per_px, np.hypot(*off_px) * mm_per_px
+        if gap_mm < _LEAST_GAP_MM or off_mm > _MOST_OFF_MM:
+            hints.append("Centre the lesion")
+        # A bubble's rim is far brighter than the median round it, in red and in blue alike.
+        above = cv2.subtract(picture, cv2.medianBlur(picture, 5)).min(axis=2)
+        if masks.share(above > _RIM_LEVELS, lesion) > _MOST_RIM_SHARE:
+            hints.append("Bubbles: add liquid")
+        return hints
+
+    def _moved_px(self, picture: Picture) -> float:
+        last, self._last = self._last, picture[..., 1].astype(np.float32)
+        if last is None:
+            return 0
+        taper = cv2.createHanningWindow(last.shape[::-1], cv2.CV_32F)
+        shift, _ = cv2.phaseCorrelate(last, self._last.copy(), taper)
+        return math.hypot(*shift)

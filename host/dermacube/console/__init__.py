@@ -1,0 +1,1 @@
+"""The bedside, in a browser."""

@@ -1,0 +1,80 @@
+"""Serving the console to whoever has its address, and to no one else.
+
+The token is part of every address. A cookie would be sent to any other server on this host too,
+and with requests that other websites make.
+"""
+
+import html
+import ipaddress
+import secrets
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from wsgiref.types import StartResponse, WSGIEnvironment
+from wsgiref.util import shift_path_info
+
+from cheroot import wsgi
+from cheroot.ssl.builtin import BuiltinSSLAdapter
+
+from dermacube.console.app import create_app
+from dermacube.console.desk import Desk
+from dermacube.core.errors import InputError, UsageError
+from dermacube.files.home import home
+from dermacube_probe.protocol import storage
+
+REAL, PRACTICE = "clinic", "practice"
+
+
+@contextmanager
+def serve(
+    desks: Mapping[str, Desk], host: str, port: int, tls: tuple[Path, Path] | None = None
+) -> Iterator[str]:
+    """Gives the address of the first desk. `tls` is a certificate and its key."""
+    if not (tls or is_loopback(host)):
+        raise UsageError("Serving to other devices needs TLS. Give --cert and --key.")
+    token = secrets.token_urlsafe(24)
+    others = {name: f"/{token}/{other}/" for name in desks for other in desks if other != name}
+    apps = {name: create_app(desk, others.get(name)) for name, desk in desks.items()}
+
+    def door(environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        given, name = (shift_path_info(environ) or "" for _ in range(2))
+        if secrets.compare_digest(given.encode(), token.encode()) and name in apps:
+            return apps[name](environ, start)
+        start("403 Forbidden", [("Content-Type", "text/plain"), ("Connection", "close")])
+        return [b"Open the address that `dermacube console` printed. It is new at each start.\n"]
+
+    server = wsgi.Server((host, port), door, max=32, server_name="dermacube", shutdown_timeout=1)
+    server.max_request_header_size = 2**16
+    try:
+        server.ssl_adapter = BuiltinSSLAdapter(str(tls[0]), str(tls[1])) if tls else None
+    except OSError as error:
+        raise InputError(f"The certificate and key cannot be used: {error}.") from error
+    try:
+        server.prepare()
+    except OSError as error:
+        raise InputError(f"{host}:{port} cannot be served. Is a console running?") from error
+    threading.Thread(target=server.serve, daemon=True).start()
+    try:
+        place = f"[{host}]" if ":" in host else host
+        yield f"http{'s' * bool(tls)}://{place}:{server.bind_addr[1]}/{token}/{next(iter(desks))}/"
+    finally:
+        server.stop()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+@contextmanager
+def launcher(address: str) -> Iterator[str]:
+    """A private file that leads there. Other users could read a browser's command line."""
+    page = f'<meta http-equiv="refresh" content="0;url={html.escape(address)}">'
+    storage.write_durably(path := home().resolve() / "console.html", page.encode())
+    try:
+        yield path.as_uri()
+    finally:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,87 @@
+// The result's picture: zoom, layers, and the spectrum under the pointer.
+
+import { $, pointOf, post } from "./console.js";
+
+const viewer = $("#viewer");
+const [svg, picture] = [viewer.querySelector("svg"), viewer.querySelector("image")];
+const [bands, colour] = [viewer.dataset.bands.split(" "), picture.getAttribute("href")];
+const box = svg.viewBox.baseVal;
+const whole = { width: box.width, height: box.height };
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+function move(x, y) {
+  box.x = clamp(x, 0, whole.width - box.width);
+  box.y = clamp(y, 0, whole.height - box.height);
+}
+
+function zoom(factor, about = { x: box.x + box.width / 2, y: box.y + box.height / 2 }) {
+  const share = clamp(box.width / factor, whole.width / 12, whole.width) / box.width;
+  box.width *= share;
+  box.height *= share;
+  move(about.x - (about.x - box.x) * share, about.y - (about.y - box.y) * share);
+}
+
+const fingers = new Map();
+const apart = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
+
+svg.addEventListener("wheel", (event) => {
+  event.preventDefault();
+  zoom(Math.exp(-event.deltaY / 400), pointOf(svg, event));
+});
+svg.addEventListener("pointerdown", (event) => {
+  fingers.set(event.pointerId, event);
+  svg.setPointerCapture(event.pointerId);
+  plot(pointOf(svg, event));
+});
+svg.addEventListener("lostpointercapture", (event) => fingers.delete(event.pointerId));
+svg.addEventListener("pointermove", (event) => {
+  const last = fingers.get(event.pointerId);
+  if (!last) return plot(pointOf(svg, event));
+  const other = [...fingers.values()].find((finger) => finger !== last);
+  const [from, to] = [pointOf(svg, last), pointOf(svg, event)];
+  if (other) zoom(apart(event, other) / apart(last, other), pointOf(svg, other));
+  else move(box.x + from.x - to.x, box.y + from.y - to.y);
+  fingers.set(event.pointerId, event);
+});
+for (const button of viewer.querySelectorAll("[data-zoom]")) {
+  button.addEventListener("click", () => zoom(Number(button.dataset.zoom)));
+}
+
+const layers = new Map();
+let wanted;
+
+viewer.addEventListener("input", async ({ target }) => {
+  if (target.id === "band") $("[name=layer][value=band]").checked = true;
+  const [kind, nm] = [$("[name=layer]:checked").value, bands[$("#band").value]];
+  $("#nm").textContent = `${nm} nm`;
+  $("#outline").style.display = $("#outlined").checked ? "" : "none";
+  $("#key").hidden = kind === "colour" || kind === "band";
+  const name = (wanted = kind === "band" ? nm : kind);
+  if (!layers.has(name)) layers.set(name, name === "colour" ? colour : load(name));
+  const source = await layers.get(name);
+  if (name === wanted) picture.setAttribute("href", source);
+});
+
+async function load(name) {
+  return URL.createObjectURL(await (await fetch(`${viewer.dataset.image}/layers/${name}`)).blob());
+}
+
+const chart = $("#spectrum svg");
+const line = chart?.appendChild(document.createElementNS(svg.namespaceURI, "polyline"));
+line?.classList.add("pointed");
+let next, busy;
+
+/** One request at a time, and always one for where the pointer came to rest. */
+async function plot(point) {
+  next = point;
+  if (!chart || busy) return;
+  const { top, first, last } = chart.dataset;
+  for (busy = true; next; ) {
+    const place = { x: Math.round(next.x), y: Math.round(next.y) };
+    next = null;
+    const { spectrum = [] } = await post(`${viewer.dataset.image}/spectrum`, place);
+    const at = ([nm, value]) => [34 + (402 * (nm - first)) / (last - first), 150 - (140 * value) / top];
+    line.setAttribute("points", spectrum.map(at).join(" "));
+  }
+  busy = false;
+}

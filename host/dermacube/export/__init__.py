@@ -1,0 +1,1 @@
+"""Results and pictures in the formats that other programs read."""

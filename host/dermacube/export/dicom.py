@@ -1,0 +1,99 @@
+"""DICOM Dermoscopic Photography (PS3.3 A.32.11). It is 8-bit, so it holds the colour rendering."""
+
+import io
+import re
+import uuid
+from datetime import datetime
+from importlib.metadata import version
+
+from pydicom import Dataset, FileMetaDataset, uid
+
+from dermacube.export.sheet import Sheet
+from dermacube.records.rows import Case
+from dermacube.report.pictures import in_colour
+
+_MEDIA = {
+    "alcohol": "ALCOHOL",
+    "ultrasound gel": "ULTRASOUND_GEL",
+    "mineral oil": "MINERAL_OIL",
+    "water": "WATER",
+}
+_UNKNOWN = (  # attributes that must be there, and may be empty
+    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "ReferringPhysicianName"),
+    *("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "SeriesNumber", "InstanceNumber"),
+    *("PatientOrientation", "Laterality", "LossyImageCompression", "AcquisitionContextSequence"),
+    *("LightSourcePolarization", "EmitterColorTemperature", "OpticalMagnificationFactor"),
+    "ContactMethod",
+)
+
+
+def dicom(sheet: Sheet) -> dict[str, bytes]:
+    dataset(sheet).save_as(buffer := io.BytesIO(), enforce_file_format=True)
+    return {".dcm": buffer.getvalue()}
+
+
+def dataset(sheet: Sheet) -> Dataset:
+    """Its UIDs follow from its content, so a PACS that is sent it twice keeps it once."""
+    ds, cube, capture = Dataset(), sheet.images.cube, sheet.assessment.capture
+    ds.file_meta = FileMetaDataset()
+    ds.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    for keyword in _UNKNOWN:
+        setattr(ds, keyword, None)
+    ds.SpecificCharacterSet, ds.Modality = "ISO_IR 192", "DMS"
+    ds.SOPClassUID = uid.DermoscopicPhotographyImageStorage
+    ds.SOPInstanceUID, ds.StudyInstanceUID, ds.SeriesInstanceUID, ds.FrameOfReferenceUID = (
+        _uid(part, sheet.identity) for part in ("image", "study", "series", "frame")
+    )
+    ds.PositionReferenceIndicator = None
+    ds.Manufacturer, ds.SoftwareVersions = "dermacube", version("dermacube")
+    ds.ManufacturerModelName = "dermacube probe" if capture else "imported photograph"
+    ds.DeviceSerialNumber = _text(capture.instrument.serial) if capture else "unknown"
+    ds.ImageType, ds.RecognizableVisualFeatures = ["DERIVED", "PRIMARY"], "NO"
+    ds.ImageComments = " ".join([*sheet.statement, "Research use only."])
+    ds.set_pixel_data(in_colour(cube), "RGB", 8, generate_instance_uid=False)
+    if cube.mm_per_px:
+        ds.PixelSpacing = [f"{cube.mm_per_px:.6f}"] * 2
+    if capture:
+        ds.LightSourcePolarization, ds.ContactMethod = "POLARIZED", "CONTACT"
+        ds.ImmersionMedia, ds.LossyImageCompression = None, "00"
+        made = datetime.fromisoformat(capture.made).astimezone()
+        ds.StudyDate, ds.AcquisitionDateTime = made.date(), f"{made:%Y%m%d%H%M%S%z}"
+    if sheet.case:
+        _add_case(ds, sheet.case)
+    if sheet.assessment.result.simulated:  # so that no PACS files it under a real patient
+        ds.PatientID = _text(f"SIMULATED-{ds.PatientID or ''}")
+        ds.PatientName, ds.SeriesDescription = (
+            _text(f"SIMULATED {ds.PatientName or ''}"),
+            "SIMULATED",
+        )
+    return ds
+
+
+def _add_case(ds: Dataset, case: Case) -> None:
+    patient, lesion, visit, _ = case
+    ds.PatientName = _name(patient.family_name or patient.subject_code, patient.given_name)
+    ds.PatientID, ds.PatientBirthDate = _text(patient.number or patient.id), patient.born
+    ds.PatientSex = patient.sex[:1].upper()
+    ds.StudyInstanceUID, ds.SeriesInstanceUID = (
+        _uid(patient.id, visit.day),
+        _uid(visit.id, visit.day),
+    )
+    ds.StudyDate, ds.StudyID, ds.StudyDescription = visit.day, f"{visit.day:%Y%m%d}", "Dermoscopy"
+    ds.SeriesNumber, ds.SeriesDescription = lesion.number, _text(lesion.title)
+    ds.TrackingID, ds.TrackingUID = f"Lesion {lesion.number}", _uid(lesion.id)
+    ds.Laterality, ds.OperatorsName = lesion.side[:1].upper(), _name(visit.operator, "")
+    if visit.immersion in _MEDIA:
+        ds.ContactMethod, ds.ImmersionMedia = "CONTACT", _MEDIA[visit.immersion]
+
+
+def _uid(*parts: object) -> str:
+    return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, ' '.join(map(str, parts))).int}"
+
+
+def _name(family: str, given: str) -> str:
+    return _text("^".join(re.sub("[=^]", " ", part) for part in (family, given)))
+
+
+def _text(text: str) -> str:
+    """One value of at most 64 bytes; a backslash would make it two."""
+    return text.replace("\\", "/").encode()[:64].decode(errors="ignore")

@@ -1,0 +1,70 @@
+#let r = json(bytes(sys.inputs.page))
+#let grey = rgb("55606e")
+#let ink = (consider_biopsy: rgb("b3261e"), consider_follow_up: rgb("1f5f99")).at(
+  if r.recommendation == none { "" } else { r.recommendation },
+  default: grey,
+)
+#let heading(words) = block(above: 14pt, below: 6pt, text(8pt, grey, tracking: .6pt, upper(words)))
+#let notice(colour, body) = block(
+  width: 100%, inset: 8pt, below: 6pt, fill: colour.lighten(90%), stroke: (left: 4pt + colour), body,
+)
+
+#set document(title: "dermacube report")
+#set page(paper: "a4", margin: (x: 16mm, top: 16mm, bottom: 24mm), footer: text(7.5pt, grey, r.footer.join("\n")))
+#set text(10pt, font: ("Helvetica", "Arial", "Liberation Sans", "DejaVu Sans", "Libertinus Serif"))
+#set table(stroke: (_, _) => (bottom: .4pt + rgb("d5dae0")), inset: (x: 2pt, y: 4pt))
+
+#grid(columns: (1fr, auto), gutter: 12pt, text(16pt, strong(r.title)), text(12pt, grey, strong("dermacube")))
+#for words in r.case { block(above: 7pt, below: 0pt, words) }
+#block(above: 8pt, line(length: 100%))
+#if r.simulated { notice(rgb("b88a00"))[*SIMULATED.* This capture comes from a simulated probe. It is not a patient's.] }
+#for words in r.cautions { notice(rgb("c25400"), text(12pt, strong(words))) }
+
+#grid(
+  columns: (1fr, 92mm),
+  gutter: 6mm,
+  {
+    notice(ink, {
+      text(19pt, strong(r.headline))
+      for words in r.remarks { block(above: 8pt, words) }
+    })
+    set text(9pt)
+    table(columns: (1fr, auto), align: (left, right), ..r.scores.flatten())
+  },
+  if "view" in r {
+    let px = 92mm / calc.max(r.view.width, r.view.height)
+    box({
+      image("view.jpg", width: r.view.width * px)
+      let points = r.view.outline.map(((x, y)) => (x * px, y * px))
+      for stroke in (1.3pt + white, .6pt + rgb("006b6b")) {
+        if points.len() > 2 { place(top + left, polygon(stroke: stroke, ..points)) }
+      }
+      if r.view.bar_mm != none {
+        place(bottom + left, dx: 3mm, dy: -3mm, stack(
+          spacing: 2pt,
+          text(8pt, highlight(fill: white)[#r.view.bar_mm mm]),
+          rect(width: r.view.bar_px * px, height: 2pt, fill: black, stroke: .4pt + white),
+        ))
+      }
+    })
+  },
+)
+
+#if r.at("close_ups", default: ()).len() > 0 {
+  heading("Bands, each scaled to its own skin")
+  grid(
+    columns: (1fr,) * r.close_ups.len(), gutter: 2pt, align: center,
+    ..r.close_ups.map(nm => image(str(nm) + ".jpg")),
+    ..r.close_ups.map(nm => text(8pt, grey)[#nm nm]),
+  )
+}
+#if r.bands.len() > 0 {
+  heading("Measurements")
+  for (name, value) in r.sizes [#text(13pt, strong(value)) #text(grey, name) #h(8mm)]
+  set text(9pt)
+  table(
+    columns: (auto,) + (1fr,) * (r.bands.first().len() - 1),
+    align: (x, _) => if x == 0 { left } else { right },
+    ..r.bands.flatten(),
+  )
+}

@@ -1,0 +1,148 @@
+"""A de-identified study folder, as `train` and `evaluate` read it; and several as one."""
+
+import csv
+import hashlib
+import logging
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+import msgspec
+import PIL.Image
+
+from dermacube.core.errors import InputError
+from dermacube.files import outputs
+from dermacube.files.capture import SUFFIX, is_capture, read_capture, write_capture
+from dermacube.files.photograph import read_photograph
+from dermacube.pipeline.casebook import Casebook, Entry
+from dermacube.records import histology
+from dermacube.records.rows import Lesion, Patient, Study
+from dermacube.records.store import Records
+from dermacube.report import text
+
+log = logging.getLogger(__name__)
+
+TABLE = "metadata.csv"
+_OLDEST_YEARS = 90  # beyond which an age alone can name someone
+_LABEL_HOLDS_DAYS = 183  # a lesion may not always have been what the pathologist found
+_OUR_FILE = re.compile(r"images/[0-9a-f]{16}\.(png|ome\.tif)")
+
+Row = dict[str, object]
+
+
+def write_study(casebook: Casebook, study: Study | None, out: Path) -> int:
+    """Every usable picture of its patients who have consented; with no study, of those in none."""
+    records, rows = casebook.records, list[Row]()
+    patients = records.select(Patient, "WHERE study_id IS ?", study and study.id)
+    if without := sum(not patient.consented for patient in patients):
+        log.warning("Left out, with no date of consent: %d patients", without)
+    with outputs.new_folder(out) as folder:
+        for patient in filter(lambda patient: patient.consented, patients):
+            for lesion in records.lesions(patient):
+                for entry, row in _rows(casebook, lesion, study):
+                    rows.append({"file": _write_picture(records, entry, folder), **row})
+        if not rows:
+            raise InputError("No patient who has consented has a usable picture.")
+        outputs.write(folder / TABLE, text.table(sorted(rows, key=lambda row: str(row["file"]))))
+    return len(rows)
+
+
+def merge(folders: Sequence[Path], out: Path) -> int:
+    """Patients' codes are random, so sites never clash. A picture that is in two counts once."""
+    rows: dict[str, tuple[Path, dict[str, str]]] = {}
+    for folder in folders:
+        for row in _read(folder):
+            other, earlier = rows.setdefault(row["file"], (folder, row))
+            if earlier != row:
+                raise InputError(f"{other} and {folder} disagree on {row['file']}. Use the later.")
+    if len({row["high_grade_positive"] for _, row in rows.values()}) > 1:
+        raise InputError("These studies differ on whether high-grade dysplasia is positive.")
+    with outputs.new_folder(out) as merged:
+        (merged / "images").mkdir()
+        for name, (folder, _) in rows.items():
+            if not (folder / name).is_file() or (folder / name).is_symlink():
+                raise InputError(f"{folder / name} is missing.")
+            shutil.copyfile(folder / name, merged / name)
+        outputs.write(merged / TABLE, text.table([row for _, row in rows.values()]))
+    return len(rows)
+
+
+def _read(folder: Path) -> list[dict[str, str]]:
+    try:
+        with (folder / TABLE).open(encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file))
+    except (OSError, UnicodeError, csv.Error) as error:
+        raise InputError(f"{folder / TABLE} cannot be read: {error}.") from error
+    if not rows or not all(
+        "high_grade_positive" in row and _OUR_FILE.fullmatch(row.get("file") or "") for row in rows
+    ):
+        raise InputError(f"{folder / TABLE} is not as `dermacube export study` wrote it.")
+    return rows
+
+
+def _rows(casebook: Casebook, lesion: Lesion, study: Study | None) -> Iterator[tuple[Entry, Row]]:
+    """Only codes, choices and numbers leave: nothing that anyone typed freely, and no date."""
+    records = casebook.records
+    visits = [v for v in records.visits(lesion) if not v.outside_use and records.images(v)]
+    readings, positive = records.readings(lesion), bool(study and study.high_grade_positive)
+    for visit in visits:
+        recent = (visits[-1].day - visit.day).days <= _LABEL_HOLDS_DAYS
+        label = histology.label(readings, high_grade_positive=positive) if recent else None
+        for entry in map(casebook.entry, records.images(visit)):
+            assert entry.case
+            patient, size = entry.case.patient, entry.result.measurements
+            if entry.result.status == "error":
+                raise InputError(entry.result.reasons[-1].message)
+            if any(reason.code != "withheld" for reason in entry.result.reasons):
+                continue
+            row: Row = {
+                "dx": label and label.dx,
+                "patient_id": _code(patient.id),
+                "lesion_id": lesion.number,
+                "clinic": study and study.site_code,
+                "subject": patient.subject_code,
+                "visit_day": (visit.day - visits[0].day).days,
+                "confirmed_by": label and "histopathology",
+                "invasion": label and label.invasion,
+                "histopathology": label and label.consensus,
+                "breslow_mm": label and label.breslow_mm,
+                "readers": len(readings) if label else 0,
+                "high_grade_positive": positive,
+                "site": lesion.site,
+                "age": patient.born and min(_years(patient.born, visit.day), _OLDEST_YEARS),
+                "sex": patient.sex,
+                "skin_type": patient.skin_type,
+                "diameter_mm": size and size.diameter_mm,
+                "immersion": visit.immersion,
+                "clinician_dx": visit.clinician_dx,
+                "biopsy_reason": visit.biopsy_reason,
+                "locked_first": bool(visit.locked and visit.locked <= entry.image.made),
+                "simulated": entry.result.simulated,
+            }
+            yield entry, row
+
+
+def _write_picture(records: Records, entry: Entry, folder: Path) -> str:
+    """A photograph's pixels and nothing else; a capture without its time, id or token."""
+    source, code = records.captures / entry.image.file, _code(entry.image.id)
+    if not is_capture(source):
+        with outputs.new_file(folder / (name := f"images/{code}.png")) as partial:
+            PIL.Image.fromarray(read_photograph(source).picture).save(partial, "PNG")
+        return name
+    capture = read_capture(source)
+    record = msgspec.structs.replace(capture.record, capture_id=2 * code, token="")
+    made = f"{capture.made[:4]}-01-01T00:00:00+00:00"
+    write_capture(replace(capture, record=record, made=made), folder / f"images/{code}{SUFFIX}")
+    return f"images/{code}{SUFFIX}"
+
+
+def _code(row_id: str) -> str:
+    """Not the id itself, which DICOM exports may carry beside the name."""
+    return hashlib.sha256(row_id.encode()).hexdigest()[:16]
+
+
+def _years(born: date, day: date) -> int:
+    return max(day.year - born.year - ((day.month, day.day) < (born.month, born.day)), 0)

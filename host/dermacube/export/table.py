@@ -1,0 +1,41 @@
+"""The records as one table, a row for each picture. It names patients."""
+
+from collections.abc import Iterable
+
+from dermacube.pipeline.casebook import Casebook
+from dermacube.records import histology
+from dermacube.records.rows import Image
+from dermacube.report import text
+
+
+def results(casebook: Casebook, images: Iterable[Image]) -> bytes:
+    return text.table([_row(casebook, image) for image in images])
+
+
+def _row(casebook: Casebook, image: Image) -> dict[str, object]:
+    entry = casebook.entry(image)
+    assert entry.case
+    patient, lesion, visit, study = entry.case
+    verdict = casebook.verdict(entry)
+    label = histology.label(casebook.records.readings(lesion), high_grade_positive=False)
+    return {
+        "patient": patient.number,
+        **{name: getattr(patient, name) for name in ("family_name", "given_name", "born", "sex")},
+        "skin_type": patient.skin_type,
+        "study": study and study.name,
+        "subject": patient.subject_code,
+        "lesion": lesion.number,
+        **{name: getattr(lesion, name) for name in ("site", "side", "description")},
+        "date": visit.day,
+        **{
+            n: getattr(visit, n) for n in ("operator", "immersion", "clinician_dx", "biopsy_reason")
+        },
+        "notes": visit.notes,
+        "changed": verdict.changed,
+        "cautions": " ".join(verdict.cautions),
+        **text.as_row(entry.result),
+        "model_id": entry.result.model_id,
+        "calibration_id": entry.result.calibration_id,
+        "histopathology": label and label.consensus,
+        "breslow_mm": label and label.breslow_mm,
+    }

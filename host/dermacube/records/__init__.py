@@ -1,0 +1,1 @@
+"""Patients, lesions, visits and results, in SQLite beside the captures."""

@@ -1,0 +1,97 @@
+"""Entering captures and photographs. Each file is on the disk before its row is."""
+
+import hashlib
+import logging
+import shutil
+import uuid
+from pathlib import Path
+
+from msgspec.structs import asdict, replace
+
+from dermacube.core.capture import Capture
+from dermacube.core.errors import InputError
+from dermacube.files import inputs, outputs
+from dermacube.files.capture import SUFFIX, is_capture, read_capture
+from dermacube.files.photograph import read_photograph
+from dermacube.records.rows import Image, Visit, now
+from dermacube.records.store import Records, checked
+
+log = logging.getLogger(__name__)
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_capture(records: Records, capture: Capture, path: Path) -> Image:
+    """Under the visit that its token names, else unassigned. Twice is the same as once."""
+    _check_kind(records, capture, path)
+    if path.parent.resolve() != records.captures.resolve():  # `capture --out` had it first
+        path = _copy_in(records, path, f"{capture.record.capture_id}{SUFFIX}")
+    sha256 = digest(path)
+    with records.transaction():
+        visit = records.first(Visit, "WHERE id = ?", capture.record.token)
+        image = Image(visit.id if visit else None, path.name, sha256, capture.made)
+        return records.first(Image, "WHERE sha256 = ?", sha256) or records.put(image)
+
+
+def examined(records: Records, path: Path, mm_per_px: float | None = None) -> Image:
+    """The row that this file would have, or has. Nothing is saved."""
+    if is_capture(path):
+        _check_kind(records, capture := read_capture(path), path)
+        made, suffix, mm_per_px = capture.made, SUFFIX, None
+    else:
+        read_photograph(path)
+        made, suffix = now(), path.suffix.lower() * (path.suffix.lower() in inputs.PICTURES)
+    # Its own name may be the patient's.
+    image = Image(None, f"{uuid.uuid4().hex}{suffix}", digest(path), made, mm_per_px)
+    checked(asdict(image), Image)
+    return records.first(Image, "WHERE sha256 = ?", image.sha256) or image
+
+
+def check_free(records: Records, image: Image, visit: Visit, name: str) -> None:
+    if image.visit_id and image.visit_id != visit.id:
+        patient, lesion, other, _ = records.case(image.visit_id)
+        raise InputError(
+            f"{name} is in the records already: {patient.name}, lesion {lesion.number}, "
+            f"{other.day}. If that is wrong, reassign it there."
+        )
+
+
+def file_image(records: Records, image: Image, source: Path, visit: Visit) -> Image:
+    """`image` is what `examined` made of `source`, which is copied and left as it is."""
+    with records.transaction():  # so that no other program adopts the copy meanwhile
+        image = records.first(Image, "WHERE sha256 = ?", image.sha256) or image
+        check_free(records, image, visit, source.name)
+        _copy_in(records, source, image.file)
+        return records.put(replace(image, visit_id=visit.id))
+
+
+def adopt_strays(records: Records) -> None:
+    """Enter what `dermacube capture` or `collect` kept, and what a kill left without its row."""
+    named = "SELECT file FROM image UNION ALL SELECT file FROM doomed_file"
+    present = {p.name for p in records.captures.glob("[!.]*") if p.is_file()}
+    for name in sorted(present - {row["file"] for row in records.execute(named)}):
+        try:
+            if is_capture(path := records.captures / name):
+                file_capture(records, read_capture(path), path)
+                continue
+            with records.transaction():
+                if (image := examined(records, path)).visit_id is None:
+                    records.put(replace(image, file=name))
+        except InputError as error:
+            log.warning("%s", error)
+
+
+def _check_kind(records: Records, capture: Capture, path: Path) -> None:
+    if capture.instrument.simulated and not records.practice:
+        raise InputError(f"{path.name} is simulated, and stays out of real patients' records.")
+
+
+def _copy_in(records: Records, source: Path, name: str) -> Path:
+    if not (path := records.captures / name).exists():
+        records.captures.mkdir(mode=0o700, exist_ok=True)
+        with outputs.new_file(path) as partial:
+            shutil.copyfile(source, partial)
+    return path

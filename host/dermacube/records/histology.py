@@ -1,0 +1,41 @@
+"""From pathologists' readings to a lesion's label."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dermacube.core import diagnoses
+from dermacube.records.rows import Reading
+
+INVASIVE, IN_SITU, HIGH_GRADE, LOW_GRADE = "invasive", "in_situ", "high_grade", "low_grade"
+DIAGNOSES = {  # the gravest first
+    INVASIVE: "Invasive melanoma",
+    IN_SITU: "Melanoma in situ",
+    "malignant_other": "Other cancer",
+    **{code: diagnoses.DIAGNOSES[code] for code in diagnoses.CARCINOMAS},
+    HIGH_GRADE: "High-grade dysplastic naevus",
+    LOW_GRADE: "Low-grade dysplastic naevus",
+    **{code: diagnoses.DIAGNOSES[code] for code in ("nv", "bkl", "vasc", "df")},
+    "benign_other": "Other benign lesion",
+}
+_INVASIONS = {INVASIVE: "invasive", IN_SITU: "in situ"}
+
+
+class Label(NamedTuple):
+    consensus: str  # one of DIAGNOSES
+    dx: str  # as `train` and `evaluate` read it
+    invasion: str
+    breslow_mm: float | None
+
+
+def label(readings: Sequence[Reading], *, high_grade_positive: bool) -> Label | None:
+    """Any reading of melanoma counts. Otherwise most readers win, and in a tie the graver."""
+    if not (votes := Counter(reading.diagnosis for reading in readings)):
+        return None
+    consensus = next((d for d in _INVASIONS if votes[d]), max(DIAGNOSES, key=votes.__getitem__))
+    if consensus in _INVASIONS or (consensus == HIGH_GRADE and high_grade_positive):
+        dx = diagnoses.MELANOMA
+    else:
+        dx = "nv" if consensus in (HIGH_GRADE, LOW_GRADE) else consensus
+    thickest_mm = max((r.breslow_mm for r in readings if r.breslow_mm), default=None)
+    return Label(consensus, dx, _INVASIONS.get(consensus, ""), thickest_mm)

@@ -7,6 +7,8 @@ from dermacube.core.errors import ProbeError
 from dermacube.imaging import colour
 from dermacube.link.probe import Probe
 
+_SKIN_TINT = (1.4, 0.95, 0.78)  # each colour is exposed for itself, which would leave skin grey
+
 
 def glimpse(probe: Probe) -> Picture | None:
     """A small, uncalibrated colour picture of the field; None while the probe rests its LEDs."""
@@ -20,4 +22,4 @@ def glimpse(probe: Probe) -> Picture | None:
     field = optics.field.slices(round(optics.width / frames[0].width))
     blue, green, red = (frames[i].pixels[field] for i in (0, len(frames) // 2, -1))
     counts = np.dstack([red, green, blue]).astype(np.float32) - optics.black_level
-    return colour.to_picture(counts, colour.skin_gains(counts))
+    return colour.to_picture(counts, colour.skin_gains(counts) * _SKIN_TINT)

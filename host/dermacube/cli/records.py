@@ -28,7 +28,8 @@ def backup(
 
 @app.command()
 def restore(
-    folder: Annotated[Path, Argument(help="A backup.")], practice: options.Practice = False
+    folder: Annotated[Path, Argument(help="A backup, or records that a restore replaced.")],
+    practice: options.Practice = False,
 ) -> None:
     """Go back to a backup. What it replaces is kept."""
     from dermacube.records.backup import restore

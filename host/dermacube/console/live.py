@@ -18,7 +18,7 @@ from dermacube.report import pictures
 
 pages = flask.Blueprint("live", __name__)
 
-_SCENES = [f"{kind}:{seed}" for seed in range(4) for kind in ("melanoma", "nevus")]
+_SCENES = ("melanoma:0", "nevus:7", "melanoma:1", "nevus:3", "melanoma:2", "nevus:0")
 _FAULTS = ("", "hair", "bubbles", "motion", "off-centre", "ambient-light", "too-bright", "dim-led")
 
 
@@ -97,7 +97,10 @@ def state() -> dict[str, object]:
         return found
     now = station.state
     if not (now.is_linked and now.standing):
-        return found | {"link": "Not connected", "problem": now.problem}
+        return found | {
+            "link": "Not connected" if now.problem or now.standing else "Connecting",
+            "problem": now.problem,
+        }
     found |= {"linked": True, "link": f"Probe {now.standing.instrument.serial}"}
     if status := now.standing.status:
         found |= {"battery": f"{status.battery_v:.2f} V", "tip": f"{status.tip_c:.1f} °C"}

@@ -21,7 +21,7 @@ from dermacube.imaging.masks import boundary
 from dermacube.inference.models import SHIPPED, Models
 from dermacube.pipeline.assessment import assess_file
 from dermacube.pipeline.comparison import compare
-from dermacube.records import erasure, filing
+from dermacube.records import erasure, filing, histology
 from dermacube.records.backup import MODELS
 from dermacube.records.rows import Analysis, Case, Image, Lesion, Study, Visit, now
 from dermacube.records.store import Records
@@ -108,6 +108,10 @@ class Casebook:
         ]
         if entry.result.recommendation != self.best(entry.case.visit, entry).result.recommendation:
             cautions.append(_OTHER_BIOPSY)
+        readings = self.records.readings(entry.case.lesion)
+        label = histology.label(readings, high_grade_positive=False)
+        if label and label.consensus in histology.CANCERS:
+            cautions.append(f"Histopathology: {histology.DIAGNOSES[label.consensus].lower()}.")
         return Verdict(entry, cautions, comparisons)
 
     def best(self, visit: Visit, otherwise: Entry) -> Entry:

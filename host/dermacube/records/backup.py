@@ -35,11 +35,13 @@ def restore(backup: Path, *, practice: bool = False) -> tuple[Path, list[str]]:
     """Returns where the replaced records are kept, and the files that could not be restored.
 
     No image is removed: those made since the backup wait as unassigned. Erasures stand.
+    `backup` may also be such replaced records, to undo a restore.
     """
-    if not (backup / FILE).is_file() or not (backup / FILE).stat().st_size:
-        raise InputError(f"{backup} is not a backup: it has no {FILE}.")
-    if database.is_damaged(backup / FILE):
-        raise InputError(f"{backup / FILE} is damaged. Nothing was changed.")
+    backup = backup / FILE if backup.is_dir() else backup
+    if not backup.is_file() or not backup.stat().st_size:
+        raise InputError(f"There is no backup at {backup}.")
+    if database.is_damaged(backup):
+        raise InputError(f"{backup} is damaged, or is no backup. Nothing was changed.")
     folder, set_aside = data_folder(simulated=practice), None
     if (folder / FILE).exists() and database.is_damaged(folder / FILE):
         set_aside = _new_replaced(folder).with_suffix(".damaged")
@@ -54,13 +56,13 @@ def _restore(records: Records, backup: Path) -> tuple[Path, list[str]]:
     erasure.finish(records)
     (incoming := records.folder / erasure.INCOMING).mkdir(mode=0o700, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=incoming) as scratch:
-        path = Path(shutil.copyfile(backup / FILE, Path(scratch, FILE)))  # migrating would alter it
+        path = Path(shutil.copyfile(backup, Path(scratch, FILE)))  # migrating would alter it
         with closing(Records(practice=records.practice, path=path)) as copy:
             erasure.erase_again(
                 copy, [row["id"] for row in records.execute("SELECT * FROM erased")]
             )
-            bad = _copy_images(copy, backup / "captures", records.captures)
-            _copy_models(backup, records.folder)
+            bad = _copy_images(copy, backup.parent / "captures", records.captures)
+            _copy_models(backup.parent, records.folder)
             adopt_strays(records)
             with records.connection() as live, copy.connection() as restored:
                 with copy.transaction():

@@ -18,6 +18,7 @@ DIAGNOSES = {  # the gravest first
     **{code: diagnoses.DIAGNOSES[code] for code in ("nv", "bkl", "vasc", "df")},
     "benign_other": "Other benign lesion",
 }
+CANCERS = (INVASIVE, IN_SITU, "malignant_other", *diagnoses.CARCINOMAS)
 _INVASIONS = {INVASIVE: "invasive", IN_SITU: "in situ"}
 
 

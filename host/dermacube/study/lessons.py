@@ -76,7 +76,11 @@ class DiagnosisLesson:
         index = int(np.searchsorted(self._cumulative_share[:-1], rng.random()))
         case = self.cases[index]
         window = _jostle(self.windows[index], rng, zoom=0.16, shift=0.04)
-        seen = augment(*cut(case.picture(), window, size_px), rng)
+        pixels, inside = cut(case.picture(), window, size_px)
+        # Or it learns the diagnosis from where the photograph ends, and the probe shows no end.
+        if not inside.all() and rng.random() < 0.55:
+            pixels, inside = wider_field(pixels, inside, rng)
+        seen = augment(pixels, inside, rng)
         truth = np.array([name == case.diagnosis for name in DIAGNOSES], np.float32)
         return to_network(seen[:, :: rng.choice([1, -1])]), truth, self.descriptions[index]
 

@@ -1,0 +1,78 @@
+import shutil
+from datetime import date
+
+import pytest
+from PIL import Image
+
+import trials
+from dermacube.files.capture import write_capture
+from dermacube.pipeline.casebook import open_casebook
+from dermacube.records import filing, rules
+from dermacube.records.rows import Patient, Visit
+from dermacube_twin.scenes import lesions
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("DERMACUBE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def book():
+    """The practice records, since the captures here are simulated."""
+    with open_casebook(practice=True) as book:
+        yield book
+
+
+@pytest.fixture
+def records(book):
+    return book.records
+
+
+@pytest.fixture
+def new_visit(records):
+    def new_visit(patient=None, lesion=None, day=date(2026, 3, 1), **form):
+        if not lesion:
+            patient = rules.save(records, patient or Patient("Example"))
+            lesion = rules.save(records, rules.new_lesion(records, patient))
+        return records.case(rules.save(records, Visit(lesion.id, day, **form)).id)
+
+    return new_visit
+
+
+@pytest.fixture
+def add(records):
+    def add(path, case):
+        return filing.file_image(records, filing.examined(records, path), path, case.visit)
+
+    return add
+
+
+@pytest.fixture
+def photo_file(photo, tmp_path):
+    """Each one differs a little from the last, and has whatever name and EXIF it is given."""
+    made = []
+
+    def photo_file(name="photo.jpg", artist=""):
+        (exif := Image.Exif())[0x013B] = artist
+        (path := tmp_path / "camera" / name).parent.mkdir(parents=True, exist_ok=True)
+        photo.rotate(len(made), fillcolor=photo.getpixel((5, 5))).save(path, exif=exif, quality=95)
+        made.append(path)
+        return path
+
+    return photo_file
+
+
+@pytest.fixture(scope="session")
+def follow_ups(rig, tmp_path_factory):
+    """One naevus that gets follow-up: twice as it is, then grown."""
+    scene, folder = lesions.lesion("nevus", 7), tmp_path_factory.mktemp("visits")
+    for number, shown in enumerate((scene, scene, trials.grown(scene, 1.12))):
+        write_capture(rig.capture(shown, number), folder / f"{number}.ome.tif")
+    return sorted(folder.iterdir())
+
+
+@pytest.fixture(scope="session")
+def program():
+    return lambda name: shutil.which(name) or pytest.skip(f"needs {name}: see docs/development.md")

@@ -1,0 +1,266 @@
+"""The real command, in real Chromium. With DERMACUBE_SHOTS set, each screen is saved there."""
+
+import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from dermacube.records.rows import Image, Patient, today
+
+expect.set_options(timeout=40_000)
+NAME = "<img src=x onerror=alert(1)>Ødegård"
+
+
+@contextmanager
+def console(*options):
+    command = [sys.executable, "-m", "dermacube", "console", "--port=0", "--no-browser", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.terminate()
+    assert process.returncode == 0
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
+
+
+@pytest.fixture
+def screen(browser):
+    faults, contexts = [], []
+
+    def screen(address, width=1366, height=800, **options):
+        contexts.append(browser.new_context(viewport={"width": width, "height": height}, **options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: faults.append(dialog.message))
+        page.on("console", lambda line: "Security" in line.text and faults.append(line.text))
+        page.on("response", lambda r: r.status >= 500 and faults.append(r.url))
+        page.on("request", lambda r: "//127.0.0.1:" in r.url or faults.append(r.url))
+        page.goto(address)
+        return page
+
+    yield screen
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+def look(page, name):
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "it overflows"
+    if folder := os.environ.get("DERMACUBE_SHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"))
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).or_(
+        page.get_by_role("link", name=name, exact=True)
+    ).last.click()
+
+
+def fill(page, **values):
+    for name, value in values.items():
+        field = page.locator(f"[name={name}]:visible")
+        is_list = field.evaluate("field => field.matches('select')")
+        field.select_option(value) if is_list else field.fill(value)
+
+
+def add_patient(page, **values):
+    press(page, "Add a patient")
+    fill(page, **values)
+    look(page, "add-patient")
+    press(page, "Add")
+    page.locator("[data-site='anterior torso'][data-side=left]").click()
+    expect(page.locator("[name=site]")).to_have_value("anterior torso")
+    press(page, "Add")
+    expect(page.locator("h1").first).to_have_text("Case form")
+
+
+def test_a_visit_with_the_simulated_probe(screen, own_home):
+    with console() as address:
+        page = screen(address)
+        expect(page.locator("#link")).to_have_text("No probe")
+        look(page, "home")
+        press(page, "Practise with the simulated probe")
+        add_patient(page, family_name=NAME, given_name="Åse", number="0042", born="1961-05-09")
+        fill(page, immersion="alcohol")
+        look(page, "case-form")
+        press(page, "Save and image")
+        expect(page.locator("#hints")).to_have_text("Ready")
+        expect(page.locator("#probe")).to_contain_text(re.compile(r"\d V.*°C.*today", re.S))
+        for fault, hint in (("off-centre", "Centre"), ("motion", "still"), ("bubbles", "Bubbles")):
+            fill(page, fault=fault)
+            expect(page.locator("#hints")).to_contain_text(hint)
+        look(page, "live")
+
+        page.keyboard.press("Space")
+        expect(page.locator(".verdict")).to_contain_text("bubbles over the lesion")
+        expect(page.locator("#viewer")).to_contain_text("bubbles in yellow")
+        assert "score" not in page.locator("main").inner_text()
+        look(page, "rejected")
+
+        press(page, "Retake")
+        expect(page.locator("#hints")).to_have_text("Ready")
+        press(page, "Press the probe's button")
+        expect(page.locator(".verdict h1")).to_have_text("Consider biopsy")
+        expect(page.locator(".who")).to_contain_text(NAME)
+        expect(page.locator(".banner").first).to_contain_text("SIMULATED")
+        view = page.locator("#viewer > svg")
+        view.hover()
+        expect(page.locator(".pointed")).to_have_attribute("points", re.compile(r"(\S+,\S+ ?){10}"))
+        look(page, "result")
+        page.mouse.wheel(0, -200)
+        expect(view).not_to_have_attribute("viewBox", "0 0 1200 1000")
+        sources = {view.locator("image").get_attribute("href")}
+        for change in (
+            lambda: page.fill("#band", "8"),
+            page.get_by_text("Melanin", exact=True).click,
+        ):
+            change()
+            page.wait_for_function(
+                "seen => !seen.includes(document.querySelector('image').href.baseVal)",
+                arg=[*sources],
+            )
+            sources.add(view.locator("image").get_attribute("href"))
+        look(page, "melanin")
+        printed = page.request.get(page.get_by_text("Print").evaluate("link => link.href"))
+        assert printed.body().startswith(b"%PDF")
+
+        tablet = screen(page.url, 800, 1180, has_touch=True)
+        look(tablet, "tablet-result")
+        press(tablet, "Retake")
+        expect(tablet.locator("#hints")).to_have_text("Ready")
+        look(tablet, "tablet-live")
+        tablet.locator("#preview").tap()
+        expect(tablet.locator(".verdict h1")).to_have_text("Consider biopsy")
+    assert len(list(own_home.glob("simulated/captures/*"))) == 3
+    assert not list(own_home.glob("captures/*"))
+
+
+def test_a_press_belongs_only_to_the_page_that_is_open(screen, records, new_visit):
+    first, second = (new_visit(Patient(name), day=today()) for name in ("First", "Second"))
+    with console("--probe", "sim") as address:
+        left = screen(f"{address}visits/{first.visit.id}")
+        expect(left.locator("#hints")).to_have_text("Ready")
+        page = screen(f"{address}visits/{second.visit.id}")
+        expect(left.locator("#hints")).to_have_text("Another lesion has been selected.")
+        expect(page.locator("#hints")).to_have_text("Ready")
+        press(page, "Patients")
+        page.wait_for_timeout(600)
+        press(left, "Press the probe's button")
+        expect(page.locator("#unassigned")).to_have_text("1")
+
+        press(page, "Unassigned 1")
+        look(page, "unassigned")
+        page.locator(".summary").click()
+        expect(page.locator(".verdict")).to_contain_text("Assign this picture")
+        for button, case in (("Assign", first), ("Reassign", second)):
+            press(page, button)
+            page.get_by_label("Find a patient").fill(case.patient.name.lower())
+            expect(page.locator("#found")).to_contain_text(case.patient.name)
+            look(page, "assign")
+            press(page, "Lesion 1")
+            press(page, "Save and assign")
+            expect(page.locator(".verdict h1")).to_contain_text("Consider")
+            assert [image.visit_id for image in records.select(Image)] == [case.visit.id]
+
+
+def test_a_change_stands_above_follow_up(screen, new_visit, add, follow_ups):
+    case = None
+    for days, path in zip((400, 190, 0), follow_ups, strict=True):
+        case = new_visit(lesion=case and case.lesion, day=today() - timedelta(days))
+        image = add(path, case)
+    with console("--practice") as address:
+        for width in (800, 1366):
+            page = screen(f"{address}images/{image.id}", width)
+            caution, verdict = (page.locator(part).first for part in (".caution", ".verdict"))
+            expect(caution).to_contain_text("Changed: area +1")
+            expect(verdict).to_contain_text("Consider follow-up")
+            assert caution.bounding_box()["y"] < verdict.bounding_box()["y"]
+        look(page, "changed")
+        page.get_by_text("Compare", exact=True).first.click()
+        expect(page.locator(".views img")).to_have_count(3)
+        look(page, "compared")
+        press(page, "Lesion 1")
+        expect(page.locator(".trends circle")).to_have_count(4 * 3)
+        page.fill("#operator", "Zoë")
+        for reader, diagnosis in (("A", "low_grade"), ("B", "in_situ")):
+            press(page, "Add a reading")
+            fill(page, reader=reader, diagnosis=diagnosis)
+            press(page, "Save")
+            expect(page.locator("main")).to_contain_text(f"{reader}: ")
+        expect(page.get_by_text("from 2 readers").locator("..")).to_contain_text("Melanoma in situ")
+        look(page, "lesion")
+        press(page, "Edit lesion")
+        page.locator("[data-site='posterior torso'][data-side=left]").click()
+        press(page, "Save")
+        press(page, "Example")
+        expect(page.locator(".summary")).to_contain_text(
+            re.compile("torso.*Changed.*follow-up", re.S)
+        )
+        look(page, "patient")
+        press(page, "Audit trail")
+        expect(page.locator(".trail")).to_contain_text(re.compile("Zoë.*Reading added", re.S))
+        look(page, "trail")
+
+
+def test_a_blinded_study_in_a_clinic_with_no_probe(screen, photo_file, tmp_path):
+    with console() as address:
+        page = screen(f"{address}studies")
+        press(page, "Add a study")
+        fill(page, name="Pilot", site_code="OSL")
+        page.check("[name=blinded]")
+        page.check("[name=withholds]")
+        press(page, "Save")
+        expect(page.locator(".list")).to_contain_text("blinded, on model")
+        look(page, "studies")
+        press(page, "Patients")
+        add_patient(
+            page, study_id="Pilot", subject_code="S-1", skin_type="II", consented="2026-01-05"
+        )
+        fill(page, clinician_dx="not melanoma", biopsy_reason="change", notes="kept")
+        press(page, "Lock and image")
+        expect(page.locator("output")).to_contain_text("needs the operator's name")
+        expect(page.locator("[name=notes]")).to_have_value("kept")
+        page.fill("#operator", "N. N.")
+        press(page, "Lock and image")
+        page.set_input_files("[name=files]", photo_file())
+        look(page, "no-probe")
+        press(page, "Import")
+        expect(page.locator(".verdict")).to_contain_text("withholds its results")
+        result = page.url
+        assert not re.search("Consider|score", page.inner_text("main"))
+        look(page, "withheld")
+        press(page, "Studies")
+        press(page, "Edit")
+        page.locator("[name=withholds]:visible").uncheck()
+        press(page, "Save")
+        expect(page.locator(".list")).not_to_contain_text("withheld")
+        page.goto(result)
+        expect(page.locator(".verdict h1")).to_have_text("Consider biopsy")
+        look(page, "photograph")
+
+        press(page, "Import")
+        table = tmp_path / "table.csv"
+        table.write_text("file,patient,surname,lesion,date\nb.jpg,7,Berg,1,2026-02-03\n")
+        page.set_input_files("[name=files]", photo_file("folder/sub/b.jpg").parent.parent)
+        page.locator("[name=table]").first.set_input_files(table)
+        press(page, "Import photographs")
+        expect(page.locator("output").first).to_have_text("Pictures now in the records: 1.")
+        look(page, "import")
+        press(page, "Patients")
+        look(page, "patients")
+        page.get_by_text("Berg").click()
+        press(page, "Erase")
+        fill(page, name="berg")
+        press(page, "Erase for good")
+        expect(page.locator("#found .row")).to_have_count(1)

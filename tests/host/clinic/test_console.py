@@ -1,0 +1,105 @@
+"""Who may reach the console, and how it bears a probe that comes and goes."""
+
+import ssl
+import subprocess
+import time
+import urllib.request
+from contextlib import closing, contextmanager
+from functools import partial
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+
+import pytest
+
+from dermacube.bedside.session import open_probe
+from dermacube.bedside.station import Station
+from dermacube.console.desk import Desk
+from dermacube.console.server import launcher, serve
+from dermacube.core.errors import ProbeError
+from dermacube.pipeline.casebook import open_casebook
+from dermacube.records.rows import Image, Patient
+
+
+def fetch(address, data=None, context=None):
+    direct = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
+    try:
+        answer = urllib.request.build_opener(*direct).open(address, data)
+    except HTTPError as error:
+        answer = error
+    with answer:
+        return answer.status, answer.headers, answer.read().decode()
+
+
+def test_without_the_token_nothing_is_read_or_done(book, new_visit):
+    new_visit()
+    with serve({"clinic": Desk(book, None)}, "127.0.0.1", 0) as address:
+        token = urlsplit(address).path.split("/")[1]
+        for wrong in ("x", token[:-1], token.swapcase(), "%C3%A9", "x/.."):
+            guess = address.replace(token, wrong)
+            assert fetch(guess)[0] == fetch(f"{guess}patients", b"family_name=X")[0] == 403
+        status, headers, page = fetch(address)
+        with launcher(address) as private:
+            assert token not in private
+    assert (status, "Example" in page, len(book.records.select(Patient))) == (200, True, 1)
+    assert (headers["Referrer-Policy"], headers["Cache-Control"]) == ("no-referrer", "no-store")
+    assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
+    assert not {"Set-Cookie", "Access-Control-Allow-Origin"} & set(headers)
+
+
+def test_other_devices_are_served_only_over_tls(run, book, tmp_path, program):
+    assert "needs TLS" in run("console", "--listen", "0.0.0.0", status=2).stderr
+    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    command = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=console"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
+    subprocess.run([program("openssl"), *command.split(), *names], check=True, capture_output=True)
+    with serve({"clinic": Desk(book, None)}, "127.0.0.1", 0, (cert, key)) as address:
+        assert address.startswith("https://")
+        assert fetch(address, context=ssl.create_default_context(cafile=cert))[0] == 200
+
+
+def until(condition):
+    deadline_s = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline_s
+        time.sleep(0.02)
+
+
+def test_a_simulated_probe_is_kept_from_real_records():
+    simulated = partial(open_probe, "sim", calibrated=False)
+    with open_casebook() as real, closing(Station(real.records, simulated)) as station:
+        station.start()
+        until(lambda: "--practice" in station.state.problem)
+        assert not station.state.is_linked
+
+
+def test_the_station_waits_for_its_probe_and_drops_a_page_that_stops_asking(records, new_visit):
+    attempts = []
+
+    @contextmanager
+    def late():
+        attempts.append(1)
+        if len(attempts) == 1:
+            raise ProbeError("no-answer", "It is off.")
+        with open_probe("sim", calibrated=False) as session:
+            yield session
+
+    with closing(Station(records, late)) as station:
+        station.start()
+        until(lambda: station.state.problem == "It is off.")
+        until(lambda: station.state.is_linked)
+        assert "not calibrated" in station.state.problem
+        selection = station.select(new_visit().visit.id)
+        until(lambda: selection.listening)
+        until(lambda: "out of view" in selection.ended)
+        station.order(lambda session: session.simulator.press_button())
+        until(lambda: records.select(Image))
+    assert [image.visit_id for image in records.select(Image)] == [None]
+
+
+@pytest.mark.parametrize(
+    "form", [b"", b"family_name=a&born=2999-01-01", b"family_name=a%00", b"sex=x"]
+)
+def test_a_bad_form_is_explained_and_saves_nothing(book, form):
+    with serve({"clinic": Desk(book, None)}, "127.0.0.1", 0) as address:
+        status, _, answer = fetch(f"{address}patients", form)
+    assert (status, answer[:9], book.records.select(Patient)) == (400, '{"error":', [])

@@ -1,0 +1,83 @@
+from datetime import date
+
+import pytest
+
+from dermacube.core.errors import InputError
+from dermacube.records.importing import import_photographs, import_readings
+from dermacube.records.rows import Image, Patient, Reading
+
+CLEAN = """file,patient,family_name,lesion,date,site,ulcerated,mm_per_px
+a.jpg,007,Müller,1,2026-02-03,head/neck,no,0.03
+sub/é.jpg,007,Müller,1,2026-08-03,,yes,
+"""
+
+
+@pytest.fixture
+def load(records, photo_file, tmp_path):
+    folder = photo_file("a.jpg").parent
+    photo_file("sub/e\u0301.jpg")  # as macOS spells it
+
+    def load(text, reader=lambda records, table: import_photographs(records, folder, table)):
+        (table := tmp_path / "table.csv").write_text(text, encoding="utf-8")
+        return reader(records, table)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeffExport\n\n" + CLEAN.replace(",", ";").replace("0.03", "0,03").upper() + ";;\n",
+        CLEAN.replace("2026-02-03", "3.2.2026").replace("007", "7", 1).replace("sub/", "sub\\"),
+    ],
+)
+def test_a_table_as_people_save_it_files_each_photograph_once(records, load, text):
+    images = load(text)
+    assert images == load(CLEAN) == records.select(Image)
+    first, second = (records.case(image.visit_id) for image in images)
+    assert (first.lesion, first.lesion.site) == (second.lesion, "head/neck")
+    assert (first.visit.day, second.visit.ulcerated) == (date(2026, 2, 3), True)
+    assert [image.mm_per_px for image in images] == [0.03, None]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("2026-08-03", "03/08/2026", "year first"),
+        ("2026-08-03", "2999-01-01", "and today"),
+        ("Müller,1,2026-08", "Meier,1,2026-08", "that of patient 007 is Müller"),
+        (",,yes", ",palms/soles,yes", "is on head/neck"),
+        ("yes", "perhaps", "use one of yes, no"),
+        ("sub/é", "missing", "no photograph"),
+        ("sub/é", "a", "same picture"),
+        ("yes,", "yes,30", "mm per px"),
+    ],
+)
+def test_one_wrong_row_imports_nothing(records, load, old, new, cause):
+    with pytest.raises(InputError, match=f"line 3: .*{cause}"):
+        load(CLEAN.replace(old, new))
+    assert records.select(Patient) == list(records.captures.glob("*")) == []
+
+
+def test_readings_come_from_a_table_and_a_later_one_corrects_them(records, load):
+    load(CLEAN)
+    header = "Patient;Lesion;Reader;Diagnosis;Breslow (mm)\n"
+    load(f"{header}7;1;A;Low-grade dysplastic nevus;\n7;1;B;in situ;", import_readings)
+    load(f"{header}7;1;b;Invasive;0,6", import_readings)
+    for row, cause in (("7;1;C;melanoma;", "use one of"), ("8;1;C;nv;", "no patient")):
+        with pytest.raises(InputError, match=cause):
+            load(f"{header}7;1;D;nv;\n{row}", import_readings)
+    found = [(r.reader, r.diagnosis, r.breslow_mm) for r in records.select(Reading)]
+    assert found == [("A", "low_grade", None), ("B", "invasive", 0.6)]
+
+
+@pytest.mark.usefixtures("load")
+def test_the_commands_import_and_list(run, tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN, encoding="utf-8")
+    lines = run("records", "import", "camera", "t.csv", status=1).stdout.splitlines()
+    assert "Consider biopsy" in lines[0]
+    assert "ulcerated" in lines[1]
+    assert "\t007\tMüller" in run("records", "find", "mull").stdout
+    assert "again: 2" in run("records", "reanalyze").stdout
+    assert run("records", "audit", "--patient", "7").stdout.count("analysis added") == 4

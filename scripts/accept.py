@@ -27,7 +27,6 @@ from dermacube.pipeline.assessment import assess_capture, assess_file, assess_ph
 from dermacube.pipeline.comparison import compare
 from dermacube.study.dataset import read_cases
 from dermacube.study.metrics import auc, jaccard
-from dermacube_twin.faults import SCENE_FAULTS, UNIT_FAULTS
 from dermacube_twin.scenes.photographs import photograph
 from rig import open_rig
 
@@ -73,7 +72,7 @@ def light(rng, _models, options):
 def faults(rng, models, options):
     missed, false_alarms, clean, each = Counter(), Counter(), 0, options.repeats
     for rig in rigs(rng, options.units):
-        for name in options.fault or SCENE_FAULTS + UNIT_FAULTS:
+        for name in options.fault or trials.SPOILERS:
             for strength in np.geomspace(1, 3, each):
                 codes = trials.reasons(rig, models, rng, {name: strength})
                 missed[name] += not codes

@@ -20,12 +20,15 @@ from dermacube.imaging.registration import register
 from dermacube.pipeline.assessment import assess_capture
 from dermacube.pipeline.comparison import compare
 from dermacube_probe.errors import ProbeFaultError
+from dermacube_twin.faults import SCENE_FAULTS, UNIT_FAULTS
 from dermacube_twin.scenes import skin
 from dermacube_twin.scenes.catalogue import scene_named
 from dermacube_twin.scenes.lesions import lesion
 from dermacube_twin.scenes.scene import WAVELENGTHS_NM
 from dermacube_twin.scenes.targets import target
 
+# The faults that spoil a capture. The others are for the factory and for service to find.
+SPOILERS = (*SCENE_FAULTS, *UNIT_FAULTS[: UNIT_FAULTS.index("low-battery") + 1])
 CODES = {"no-contact": "ambient-light"}  # where a fault's finding does not bear its name
 
 

@@ -19,7 +19,10 @@ class Dots(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="dots"):
 
 
 class Tiles(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="tiles"):
-    """Square tiles: material number (column + 2 * row), modulo the number of materials."""
+    """Square tiles: material number (column + 2 * row), modulo the number of materials.
+
+    Two materials make bars.
+    """
 
     pitch_mm: float
 

@@ -62,6 +62,8 @@ def _do(arguments: argparse.Namespace) -> None:
             state.hosts.revoke(arguments.revoke)
         sys.stdout.writelines(f"{h.key} {h.role} {h.name!r}\n" for h in state.hosts.all())
     else:
+        if arguments.job == "run":
+            state.slots.enter(["-m", "dermacube_probe", *sys.argv[1:]])
         board, tickets = load_board(arguments.board), arguments.card.resolve()
         os.chdir(state.folder)
         platform = Platform.raspberry_pi()

@@ -27,6 +27,7 @@ class Pins(Record, frozen=True):
     kick: Pin
     bleed: Pin
     hold_reset: Pin
+    permit: Pin
     busy: Pin
     fault: Pin
     button: Pin

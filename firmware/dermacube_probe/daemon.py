@@ -3,6 +3,7 @@
 import logging
 import signal
 import sys
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from dermacube_probe.drivers.hardware import open_hardware
 from dermacube_probe.drivers.platform import Platform
 from dermacube_probe.errors import ProbeFaultError
 from dermacube_probe.protocol import messages as m
+from dermacube_probe.protocol import upkeep, wire
 from dermacube_probe.protocol.instrument import Instrument
 from dermacube_probe.protocol.storage import key_to_text
 from dermacube_probe.selftest import SelfTest
@@ -28,10 +30,12 @@ from dermacube_probe.server import Peer, Server
 from dermacube_probe.state import State
 from dermacube_probe.tenancy import Tenancy
 from dermacube_probe.watchdog import Watchdog
+from dermacube_probe.workshop import Workshop, log_file
 
 log = logging.getLogger(__name__)
 
-_POLL_MS = 10
+_POLL_MS, _FAREWELL_S = 10, 0.5
+_ROUTINE = ("allowance", "hold", "busy", "handshake", "unknown-capture")
 _RETRY_NS = 5 * 10**9
 
 
@@ -40,17 +44,21 @@ class Daemon:
         self, board: Board, platform: Platform, state: State, address: str, stack: ExitStack
     ) -> None:
         self._state, self._clock = state, (clock := platform.clock)
+        logging.getLogger(__package__).addHandler(to_file := log_file(state))
+        stack.callback(to_file.close)
+        stack.callback(logging.getLogger(__package__).removeHandler, to_file)
         hardware = stack.enter_context(open_hardware(platform, board, state.folder))
         clock.sleep(board.limits.window_s)  # the daemon before may have spent the light allowance
         self._button, self._sequencer = hardware.button, Sequencer(board, hardware, clock)
         self._self_test = SelfTest(board, self._sequencer)
+        self._workshop = Workshop(board, platform.serial, state, self._sequencer, self._self_test)
         self._captures = stack.enter_context(
             closing(Captures(board, self._sequencer, state, clock))
         )
         self.server = stack.enter_context(closing(Server(state, address)))
         bound, us = (
             urlsplit(self.server.address),
-            m.Paired(key_to_text(state.public_key), platform.serial),
+            m.Paired(key_to_text(state.public_key), self._workshop.serial),
         )
         self._door = stack.enter_context(
             closing(Door((bound.hostname or "", bound.port or 0), state.hosts, us, clock))
@@ -68,11 +76,12 @@ class Daemon:
         self._retry_ns = 0
 
     def run(self) -> None:
-        """Serve until a signal ends the process, by way of every `finally`."""
+        """Serve until it must restart, or a signal ends the process by way of every `finally`."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: sys.exit(0))
-        while True:
+        while not self._workshop.wants_restart:
             self.step()
+        time.sleep(_FAREWELL_S)  # for the last answer to leave
 
     def step(self) -> None:
         self._watchdog.feed()
@@ -106,13 +115,13 @@ class Daemon:
             if isinstance(end, m.Refusal):
                 self._missed.append((host, m.Failure(end.code, end.message)))
 
-    def _serve(self, peer: Peer, request: m.Request) -> None:
+    def _serve(self, peer: Peer, request: wire.Request) -> None:
         def send(message: m.Message) -> None:
             self.server.send(peer, replace(message, ref=request.ref))
 
         send(_or_refusal(lambda: self._answer(peer, request, send)))
 
-    def _answer(self, peer: Peer, request: m.Request, send: Send) -> m.Message:
+    def _answer(self, peer: Peer, request: wire.Request, send: Send) -> m.Message:
         if not (host := self._state.hosts.get(peer.key)):
             raise ProbeFaultError("not-paired", "This host's key was revoked. Pair it again.")
         if isinstance(request, m.KeyRequest):  # a stolen host that holds the probe cannot bar this
@@ -122,6 +131,10 @@ class Daemon:
         self._tenancy.check(peer)
         if isinstance(request, m.CaptureRequest):
             return self._serve_captures(peer, host, request, send)
+        if isinstance(request, upkeep.Request):
+            return self._workshop.serve(request, button_held=self._button.is_held)
+        if isinstance(request, upkeep.FirmwareRequest):
+            return self._workshop.update(request, button_held=self._button.is_held)
         return self._serve_bench(host, request)
 
     def _manage_keys(self, host: m.Host, request: m.KeyRequest) -> m.Message:
@@ -193,7 +206,7 @@ class Daemon:
             self._missed.remove(miss)
         return m.Welcome(
             version=m.VERSION,
-            instrument=self._instrument,
+            instrument=replace(self._instrument, serial=self._workshop.serial),
             role=host.role,
             calibration_id=self._state.calibration_id,
             status=status,
@@ -207,6 +220,8 @@ def _or_refusal(action: Callable[[], m.Message]) -> m.Message:
     try:
         return action()
     except ProbeFaultError as fault:
+        if fault.code not in _ROUTINE:
+            log.warning("Refused, %s: %s", fault.code, fault)
         return m.Refusal(fault.code, str(fault))
     except OSError as error:
         return m.Refusal("storage", f"The probe cannot use its card: {error.strerror}.")

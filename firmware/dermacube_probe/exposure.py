@@ -20,7 +20,7 @@ _SKIN_LEVEL, _PEAK_LEVEL = 0.76, 0.97
 # How far skin may be darkened to keep brighter things from clipping: little for specks, which
 # are mostly bubbles and glints, and further for a patch, which may be a pale part of the lesion.
 _SPECK_PERCENTILE, _LOWEST_FOR_SPECKS = 99.93, 0.665
-_PATCH_PERCENTILE, _LOWEST_FOR_PATCHES = 99.7, 0.35
+_PATCH_PERCENTILE, _LOWEST_FOR_PATCHES = 99.5, 0.35
 
 _STEADY_WIDTH_US = 500  # below this the LEDs' rise time matters, so the current gives way
 _SPARE_V = 0.4

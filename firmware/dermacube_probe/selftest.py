@@ -29,6 +29,10 @@ class SelfTest:
             causes = " ".join(failure.message for failure in self.failures[:3])
             raise ProbeFaultError("self-test", f"The probe failed its self-test. {causes}")
 
+    def repeat(self) -> tuple[Failure, ...]:
+        self.failures = self._run()
+        return self.failures
+
     def _run(self) -> tuple[Failure, ...]:
         failures: dict[object, Failure] = {}
         for check in self._checks:

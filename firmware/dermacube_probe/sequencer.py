@@ -130,9 +130,23 @@ class Sequencer:
             message = "A band's switch is shorted, so bands mix. Have the probe serviced."
             raise ProbeFaultError("shorted-band", message)
 
+    def flash(self, band: Band, drive: Drive) -> Flash:
+        """One pulse for its telemetry alone, so it works with no camera."""
+        self._guard.admit(band, drive, self.status())
+        return self._flash_unseen(band, drive)
+
     def prove_band(self, band: Band) -> None:
-        self._guard.admit(band, drive := self._test_drive(band), self.status())
-        _prove_light(band, drive, self._flash_unseen(band, drive).photodiode_v)
+        drive = self._test_drive(band)
+        _prove_light(band, drive, self.flash(band, drive).photodiode_v)
+
+    def monitors_v(self, set_point_v: float) -> tuple[float, ...]:
+        return self._lights.monitors_v(set_point_v)
+
+    def time_permit(self, width_us: int | None, most_s: float) -> tuple[float, float] | None:
+        self._latest = None  # the camera is triggered too
+        timed = self._lights.time_permit(width_us, most_s)
+        self._clock.sleep((width_us or 0) * 1e-6 + _UNWANTED_FRAME_S)
+        return timed
 
     def prove_camera(self) -> None:
         with self._streaming():

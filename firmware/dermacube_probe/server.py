@@ -8,7 +8,7 @@ import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
 from dermacube_probe.protocol import wire
-from dermacube_probe.protocol.messages import Message, Nudge, Refusal, Request
+from dermacube_probe.protocol.messages import Message, Nudge, Refusal
 from dermacube_probe.protocol.storage import key_to_text
 from dermacube_probe.protocol.watch import Watch
 from dermacube_probe.state import State
@@ -44,7 +44,7 @@ class Server:
         """The authenticator asks at every handshake, so a key counts as soon as it is added."""
         return bool(self._hosts.get(key_to_text(key)))
 
-    def receive(self, timeout_ms: int) -> tuple[Peer, Request] | None:
+    def receive(self, timeout_ms: int) -> tuple[Peer, wire.Request] | None:
         if not self._socket.poll(timeout_ms):
             return None
         route, body = (self._socket.recv(copy=False) for _ in range(2))

@@ -1,25 +1,61 @@
-"""What the probe keeps on its card: its key, the hosts it knows, calibrations and captures."""
+"""What the probe keeps on its card: keys, identity, history, calibrations and captures."""
 
+import hashlib
 import re
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
+
 from dermacube_probe.errors import ProbeFaultError
 from dermacube_probe.hosts import Hosts
 from dermacube_probe.protocol import storage, wire
+from dermacube_probe.protocol.upkeep import Identity
+from dermacube_probe.slots import Slots
 from dermacube_probe.spool import Spool
+
+_IDENTITY, _MOST_PAPERS = "identity-1.json", 5000
 
 
 class State:
     def __init__(self, folder: Path, spool: str = "spool") -> None:
         self.folder, self.hosts, self._spool = folder, Hosts(folder / "hosts"), folder / spool
         self.public_key, self.secret_key = storage.own_keys(folder / "secret.key")
-        self._calibrations = folder / "calibrations"
+        self._calibrations, self._papers = folder / "calibrations", folder / "papers"
+        self.slots = Slots(folder / "firmware")
 
     @cached_property
     def spool(self) -> Spool:
         """Opening it clears away half-written captures, so only the daemon may."""
         return Spool(self._spool)
+
+    @property
+    def identity(self) -> Identity | None:
+        try:
+            return msgspec.json.decode((self.folder / _IDENTITY).read_bytes(), type=Identity)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return None
+
+    def keep_identity(self, identity: Identity) -> None:
+        storage.write_durably(self.folder / _IDENTITY, msgspec.json.encode(identity))
+
+    def keep_secret_key(self, key: bytes) -> None:
+        """It counts from the next start."""
+        storage.write_durably(self.folder / "secret.key", key)
+
+    def papers(self, start: int, most: int) -> tuple[bytes, ...]:
+        return tuple(path.read_bytes() for path in self._paper_paths()[start : start + most])
+
+    def add_paper(self, data: bytes) -> None:
+        """One that is sent twice is kept once."""
+        paths, name = self._paper_paths(), hashlib.sha256(data).hexdigest()[:16]
+        if len(paths) >= _MOST_PAPERS:
+            raise ProbeFaultError("full", f"The probe's history is full, at {len(paths)} entries.")
+        if not any(path.name.endswith(name) for path in paths):
+            storage.write_durably(self._papers / f"{len(paths):05}-{name}", data)
+
+    def _paper_paths(self) -> list[Path]:
+        return sorted(self._papers.glob("[0-9]*"))
 
     @property
     def calibration_id(self) -> str | None:

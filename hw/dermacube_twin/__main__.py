@@ -25,12 +25,16 @@ import zmq
 from dermacube_probe.board import REFERENCE_BOARD, load_board
 from dermacube_probe.daemon import open_daemon
 from dermacube_probe.protocol import card, storage
-from dermacube_probe.protocol.messages import Host
+from dermacube_probe.protocol.messages import Host, Message
+from dermacube_probe.server import Peer, Server
 from dermacube_probe.state import State
 from dermacube_twin.clock import TwinClock
 from dermacube_twin.faults import parse_faults
 from dermacube_twin.scenes.catalogue import scene_named
 from dermacube_twin.stage import Stage
+from dermacube_twin.unit import Unit
+
+_POOR_LINK_S = 0.06
 
 
 def main() -> None:
@@ -41,10 +45,12 @@ def main() -> None:
     parser.add_argument("--allow", metavar="KEY", type=storage.key_from_text, required=True)
     parser.add_argument("--listen", default="tcp://127.0.0.1:*")
     parser.add_argument("--card", type=Path)
+    parser.add_argument("--restarted", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    State(arguments.state).slots.enter(["-m", "dermacube_twin", *sys.argv[1:]])
     cv2.setNumThreads(1)  # the other cores are the host's
     board, state = load_board(arguments.board), State(arguments.state, _own_spool(arguments.state))
-    if not state.hosts.get(key := storage.key_to_text(arguments.allow)):
+    if not arguments.restarted and not state.hosts.get(key := storage.key_to_text(arguments.allow)):
         state.hosts.admit(Host(key, socket.gethostname()[:64], "bedside"))
     stage = Stage(arguments.unit, board, TwinClock(time.perf_counter_ns))
     with open_daemon(board, stage.probe.platform, state, arguments.listen) as daemon:
@@ -53,9 +59,33 @@ def main() -> None:
             label = msgspec.json.encode(card.Label(1, key, address))
             storage.write_durably(arguments.card / card.FOLDER / card.LABEL, label)
             state.hosts.admit_from_card(arguments.card / card.FOLDER)
-        _say({"address": address, "key": key})
+        if not arguments.restarted:
+            _say({"address": address, "key": key})
+        _delay_answers(daemon.server, stage.unit)
         threading.Thread(target=_obey, args=(stage,), daemon=True).start()
         daemon.run()
+    _restart(address)
+
+
+def _restart(address: str) -> None:
+    """As systemd would: from the installed firmware. Scene and faults are not kept."""
+    environment = dict(os.environ)
+    if environment.pop("DERMACUBE_SLOT", None):
+        environment["PYTHONPATH"] = environment["PYTHONPATH"].partition(os.pathsep)[2]
+    again = [*sys.argv[1:], f"--listen={address}", "--restarted"]
+    os.execve(sys.executable, [sys.executable, "-P", "-m", "dermacube_twin", *again], environment)
+
+
+def _delay_answers(server: Server, unit: Unit) -> None:
+    """The network between probe and host."""
+    send = server.send
+
+    def late(peer: Peer, message: Message) -> bool:
+        if delay_s := _POOR_LINK_S * unit.fault("poor-link"):
+            time.sleep(delay_s)
+        return send(peer, message)
+
+    server.send = late  # type: ignore[method-assign]
 
 
 def _own_spool(state: Path) -> str:
@@ -83,13 +113,15 @@ def _obey(stage: Stage) -> None:
 
 
 def _act(stage: Stage, action: str, **details: Any) -> None:
-    if action != "place":
+    if action == "place":
+        faults = parse_faults(details["faults"])
+        scene = scene_named(details["scene"], faults, station=stage.unit.seed)
+        stage.place(scene, details["placement"], faults)
+    elif action == "bend":
+        stage.bend(**details)
+    else:
         circuit = stage.probe.circuit
         circuit.hold_button, circuit.press_button = details.get("held", False), action == "press"
-        return
-    faults = parse_faults(details["faults"])
-    scene = scene_named(details["scene"], faults, station=stage.unit.seed)
-    stage.place(scene, details["placement"], faults)
 
 
 def _say(answer: dict[str, str]) -> None:

@@ -15,6 +15,7 @@ from dermacube_twin.unit import Unit
 
 class Pin(IntEnum):
     BUTTON = 5
+    PERMIT = 12
     BUSY = 16
     FAULT = 17
     CHARGE = 22
@@ -28,7 +29,7 @@ class Pin(IntEnum):
 DAC, ADC, PULSE_WORD = (0, 0), (0, 1), (1, 0)
 _TOP_SPEED_HZ = {DAC: 20e6, ADC: 1e6, PULSE_WORD: 10e6}
 _CHARGER_A, _BLEED_OHM, _SINK_HEADROOM_V = 0.35, 15.0, 0.4
-_DEAD_MAN_S, _LIMITER_S, _GATE_DELAY_S, _RISE_S = 0.1, 0.012, 16e-6, 2e-6
+_GATE_DELAY_S, _RISE_S = 16e-6, 2e-6
 _CUT_OUT_C = 40.8
 _TIP_J_PER_K, _TIP_COOLING_S = 4.0, 120.0
 _PRESS_S, _BOUNCE_S = 0.3, 0.012
@@ -67,7 +68,7 @@ class Circuit:
         self._word = bytes(self._rng.bytes(3))
         self._reservoir_v = self._held_a = self._photodiode_v = 0.0
         self._updated_s = clock.now_s
-        self._kicked_s = self._busy_until_s = self._pressed_s = -math.inf
+        self._kicked_s = self._fired_s = self._busy_until_s = self._pressed_s = -math.inf
 
     def drive(self, pin: int, high: bool) -> None:
         self._catch_up()
@@ -83,6 +84,8 @@ class Circuit:
         now_s = self._clock.now_s
         if pin == Pin.BUSY:
             return now_s < self._busy_until_s
+        if pin == Pin.PERMIT:
+            return self._permitted_s(self._fired_s if now_s < self._busy_until_s else now_s) > 0
         if pin == Pin.FAULT:
             return self._seems_cool
         if pin == Pin.BUTTON:
@@ -106,7 +109,9 @@ class Circuit:
             self._word = shifted[-3:]
             return shifted[: len(data)]
         command = int.from_bytes(data, "big")
-        if device == DAC and len(data) == 2:
+        if device == DAC and self._unit.fault("stuck-dac"):
+            self._dac_v = [0.1 * (self._unit.seed % 20)] * 2
+        elif device == DAC and len(data) == 2:
             gain, active = (1 if command & 0x2000 else 2), bool(command & 0x1000)
             self._dac_v[command >> 15] = min((command & 0xFFF) * 0.0005 * gain, 3.3) * active
         elif device == ADC and len(data) >= 3 and data[0] >> 1 == 0b11:
@@ -119,8 +124,18 @@ class Circuit:
     def _seems_cool(self) -> bool:
         return self.thermistor_open or self._unit.tip_c < _CUT_OUT_C
 
+    def _permitted_s(self, fired_s: float) -> float:
+        """For how much longer a pulse that began then may shine."""
+        unit = self._unit
+        limiter_s = math.inf if unit.fault("stuck-limiter") else unit.limiter_s
+        dead_man_s = math.inf if unit.fault("stuck-dead-man") else unit.dead_man_s
+        until_s = min(fired_s + limiter_s, self._kicked_s + dead_man_s)
+        return until_s - self._clock.now_s if self.levels[Pin.ARM] and self._seems_cool else 0
+
     def _convert(self, channel: int) -> int:
         unit = self._unit
+        if unit.fault("stuck-adc"):
+            return (0, 4095, 2300, 2048)[unit.seed % 4]
         level_v = (
             self._reservoir_v / 4,
             self._held_a * 5,
@@ -141,7 +156,7 @@ class Circuit:
         if now_s <= start_s:
             return
         capacitance_f, set_v = self._unit.capacitance_f, self._dac_v[0] * 5
-        alive_s = min(now_s, self._kicked_s + _DEAD_MAN_S) - start_s
+        alive_s = min(now_s, self._kicked_s + self._unit.dead_man_s) - start_s
         charging_s = max(alive_s, 0) * self.levels[Pin.CHARGE]
         leak_ohm = _BLEED_OHM if self.levels[Pin.BLEED] else 47e3
         if self._reservoir_v > set_v:
@@ -155,11 +170,11 @@ class Circuit:
     def _fire(self) -> None:
         unit, now_s = self._unit, self._clock.now_s
         address, width_s = self._word[0] & 15, int.from_bytes(self._word[1:], "big") * 1e-6
-        self._busy_until_s = now_s + width_s + _GATE_DELAY_S
-        permitted_s = min(_LIMITER_S, self._kicked_s + _DEAD_MAN_S - now_s)
-        permit = self.levels[Pin.ARM] and permitted_s > 0 and self._seems_cool
+        self._fired_s, self._busy_until_s = now_s, now_s + width_s + _GATE_DELAY_S
+        permit = (permitted_s := self._permitted_s(now_s)) > 0
+        shorted = unit.faulty_band if unit.fault("shorted-band") else self.shorted_band
         # The series switch closes only for the gate. Of two bands, the lower knee conducts.
-        closed = [n for n in (address, self.shorted_band) if n is not None and n < len(unit.leds)]
+        closed = [n for n in (address, shorted) if n is not None and n < len(unit.leds)]
         band = min(closed, key=lambda n: unit.leds[n].knee_v) if permit and closed else None
         lit_s = current_a = radiant_j = 0.0
         if band is not None and not unit.fault("dead-led", band):
@@ -167,7 +182,8 @@ class Circuit:
             current_a, radiant_j = self._discharge(band, lit_s)
         shutter_s = width_s + _GATE_DELAY_S
         self.pulses.append(Pulse(now_s, shutter_s, band, lit_s, current_a, radiant_j, unit.tip_c))
-        self._trigger(self.pulses[-1])
+        if not unit.fault("no-camera"):
+            self._trigger(self.pulses[-1])
 
     def _discharge(self, band: int, lit_s: float) -> tuple[float, float]:
         """The first current, and the light. The sink holds its current while it has headroom."""
@@ -181,6 +197,7 @@ class Circuit:
             self._reservoir_v -= min(currents_a[-1] * lit_s / steps / unit.capacitance_f, spare_v)
         mean_w = sum(led.power_w(current_a, unit.led_c) for current_a in currents_a) / steps
         radiant_j = mean_w * max(lit_s - _RISE_S, 0) * 0.65 ** unit.fault("dim-led", band)
+        radiant_j *= self._rng.normal(1, 5e-4 + 0.02 * unit.fault("flicker", band))
         unit.heated_k += (stored_j - unit.capacitance_f * self._reservoir_v**2 / 2) / _TIP_J_PER_K
         self._held_a = currents_a[-1]
         self._photodiode_v += radiant_j * led.photodiode_v_per_j

@@ -26,7 +26,23 @@ UNIT_FAULTS = (
     "hot-pixels",
     "overheating",
     "low-battery",
+    "shorted-led",
+    "shorted-band",
+    "swapped-bands",
+    "wrong-led",
+    "flicker",
+    "poor-heat-sink",
+    "stuck-dac",
+    "stuck-adc",
+    "stuck-limiter",
+    "stuck-dead-man",
+    "scratched-window",
+    "soiled-strip",
+    "light-leak",
+    "no-camera",
+    "poor-link",
 )
+TARGET_FAULTS = ("dirty-target", "wrong-target", "missing-target")
 DEFAULT_STRENGTH, MAX_STRENGTH = 1.5, 5
 
 
@@ -35,9 +51,8 @@ def parse_faults(texts: Iterable[str]) -> Faults:
     faults = {}
     for text in texts:
         name, _, strength = text.partition(":")
-        if name not in SCENE_FAULTS + UNIT_FAULTS:
-            known = ", ".join(SCENE_FAULTS + UNIT_FAULTS)
-            raise ValueError(f"There is no fault named {name!r}. Use one of {known}.")
+        if name not in (known := SCENE_FAULTS + UNIT_FAULTS + TARGET_FAULTS):
+            raise ValueError(f"There is no fault named {name!r}. Use one of {', '.join(known)}.")
         try:
             faults[name] = float(strength or DEFAULT_STRENGTH)
         except ValueError:

@@ -11,7 +11,7 @@ from dermacube_twin.circuit import Pulse
 from dermacube_twin.faults import Faults
 from dermacube_twin.scenes.clutter import HAIR, Clutter
 from dermacube_twin.scenes.placement import Placement
-from dermacube_twin.scenes.scene import WAVELENGTHS_NM, Layer, Scene, mottle
+from dermacube_twin.scenes.scene import NEUTRAL, WAVELENGTHS_NM, Layer, Scene, mottle, ramp
 from dermacube_twin.sensor import EXTRA_EXPOSURE_S, white_electrons
 from dermacube_twin.unit import Unit
 from dermacube_twin.window import Window
@@ -38,6 +38,15 @@ class Optics:
         rng = self.placement.rng
         self._surface, self._added = scene.surface, None
         self._absorbers = [(self._laid(layer), layer.attenuation) for layer in scene.layers]
+        if scene.blood is None and len(scene.layers) > 1:
+            drawn = self._distortion()
+            self._absorbers[1:] = [
+                (cv2.remap(amount, *drawn, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE), kind)
+                for amount, kind in self._absorbers[1:]
+            ]
+        if dirt := faults.get("dirty-target"):
+            spots = ramp(mottle(rng, 128, 6), 1.6, 2.2) * np.float32(0.06 * dirt)
+            self._absorbers.append((cv2.resize(spots, self._canvas_size), NEUTRAL))
         if scene.blood is not None:
             self._surface = scene.surface * np.exp(self.placement.blanching * scene.blood)
             lesion = np.zeros(self._canvas_size[::-1], np.uint8)
@@ -51,6 +60,7 @@ class Optics:
             )
         self._gap = faults.get("no-contact", 0)
         leak = faults.get("ambient-light", 0) + 2 * self._gap or rng.uniform(0, 0.07)
+        leak += unit.fault("light-leak") + 10 * faults.get("missing-target", 0)
         pattern = cv2.resize(1 + 0.25 * mottle(rng, 16, 8).clip(-2, 2), self._size)
         self._ambient_e_per_s = pattern * np.float32(leak * _AMBIENT_E_PER_S / pattern.mean())
         self._blurred = cache(self._blur)
@@ -83,6 +93,17 @@ class Optics:
         white_e, glare = white_electrons(self._unit, pulse), self._window.glare
         ambient += _glare(light, self._unit) * np.float32(white_e * glare)
         return cv2.scaleAdd(light, white_e * (1 - glare), ambient, dst=light)
+
+    def _distortion(self) -> tuple[Array, Array]:
+        """Where on the canvas each pixel looks. Being slight, it is drawn on patterns alone."""
+        across, down = (
+            np.arange(size, dtype=np.float32) - np.float32(middle + _MARGIN_PX)
+            for size, middle in zip(self._canvas_size, self._centre_px, strict=True)
+        )
+        field = self._unit.board.optics.field
+        per_px2 = np.float32(4 * self._unit.distortion / (field.width**2 + field.height**2))
+        shrink = 1 - per_px2 * (across**2 + down[:, None] ** 2)
+        return across * shrink - across[0], down[:, None] * shrink - down[0]
 
     def _laid(self, layer: Layer) -> Array:
         """A layer's map as it lies under the window."""

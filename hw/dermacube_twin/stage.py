@@ -17,7 +17,8 @@ class Stage:
     def __init__(self, seed: int, board: Board, clock: TwinClock) -> None:
         self.unit = Unit.make(seed, board)
         self._window = Window(self.unit)
-        self.optics = Optics(self._window, target("black", seed), 0, {})
+        self._placed: tuple[Scene, int, Faults] = target("black", seed), 0, {}
+        self.optics = Optics(self._window, *self._placed)
         self.probe = TwinProbe(self.unit, self.optics, clock)
 
     def place(
@@ -33,4 +34,11 @@ class Stage:
         if condition != (unit.faults, unit.warmth):
             unit.faults, unit.warmth = condition
             self._window = Window(unit)
-        self.probe.view = self.optics = Optics(self._window, scene, placement, faults)
+        self._placed = scene, placement, faults
+        self.probe.view = self.optics = Optics(self._window, *self._placed)
+
+    def bend(self, band: int, led: int, outwards_mm: float) -> None:
+        """As a technician aims an LED."""
+        self.unit.bends_mm[band, led] += outwards_mm
+        self._window = Window(self.unit)
+        self.probe.view = self.optics = Optics(self._window, *self._placed)

@@ -1,11 +1,12 @@
 """One manufactured probe: the design's values, each off by what its tolerance allows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from dermacube_probe.board import Board
+from dermacube_twin.arrays import Array
 from dermacube_twin.faults import Faults
 
 # One die at 350 mA and 25 C; other wavelengths are interpolated.
@@ -57,7 +58,7 @@ class Unit:
 
     seed: int
     board: Board
-    leds: tuple[Led, ...]
+    sound_leds: tuple[Led, ...]
     faulty_band: int  # the one that a fault of a single band strikes
     nominal_capacitance_f: float
     current_gain: float
@@ -65,6 +66,10 @@ class Unit:
     electrons_per_count: float
     mm_per_px: float
     veiling_glare: float
+    distortion: float  # how much further out than it should be a corner of the field is drawn
+    limiter_s: float
+    dead_man_s: float
+    bends_mm: Array  # bands x LEDs: how far each one's light has been aimed outwards, by hand
     warmth: float = 0.3  # 0 straight from a cool cupboard, 1 after an hour's work
     faults: Faults = field(default_factory=dict)
     heated_k: float = 0.0  # by its own pulses
@@ -104,6 +109,10 @@ class Unit:
             electrons_per_count=10.9 * off_by(0.04),
             mm_per_px=board.optics.mm_per_px * off_by(0.02),
             veiling_glare=rng.uniform(0.008, 0.02),
+            distortion=rng.uniform(-0.003, 0.003),
+            limiter_s=0.012 * off_by(0.034),
+            dead_man_s=0.1 * off_by(0.034),
+            bends_mm=np.zeros((len(leds), 4)),
         )
 
     def rng(self, purpose: str) -> np.random.Generator:
@@ -114,13 +123,28 @@ class Unit:
         return self.faults.get(name, 0.0) if band in (None, self.faulty_band) else 0.0
 
     @property
+    def leds(self) -> tuple[Led, ...]:
+        """In the order of the decoder's outputs."""
+        leds, struck = list(self.sound_leds), self.faulty_band
+        if self.fault("shorted-led"):  # its string takes all the current, through one die
+            led = leds[struck]
+            leds[struck] = replace(led, knee_v=led.knee_v / 2, watts_per_a=led.watts_per_a / 2)
+        if wrong := self.fault("wrong-led"):
+            leds[struck] = replace(leds[struck], centre_nm=leds[struck].centre_nm + 12 * wrong)
+        if self.fault("swapped-bands"):
+            other = struck - 1 if struck else 1
+            leds[struck], leds[other] = leds[other], leds[struck]
+        return tuple(leds)
+
+    @property
     def capacitance_f(self) -> float:
         weak = self.fault("weak-capacitor")
         return float(2200e-6 * 0.6**weak) if weak else self.nominal_capacitance_f
 
     @property
     def led_c(self) -> float:
-        return max(_COLD_C + (_WARM_LED_C - _COLD_C) * self.warmth, self.tip_c)
+        trapped_k = 60 * self.fault("poor-heat-sink") * self.heated_k
+        return max(_COLD_C + (_WARM_LED_C - _COLD_C) * self.warmth, self.tip_c) + trapped_k
 
     @property
     def tip_c(self) -> float:

@@ -34,6 +34,9 @@ class Window:
         dirt = unit.fault("dirty-window")
         self._clear = 1 - min(0.08 * dirt, 0.5) * ramp(mottle(rng, 160, 14), -0.3, 1.5)
         self.glare = unit.veiling_glare + 0.03 * dirt
+        soot = ramp(mottle(rng, 32, 6)[: len(self._strip_errors), 0], -1.5, 1) + 0.05
+        self._strip_errors *= (0.75 ** unit.fault("soiled-strip")) ** (soot / soot.max())
+        self._scratched = self._scratches(rng, unit.fault("scratched-window"))
         self._illumination, self._strip = cache(self.illumination), cache(self._blurred_strip)
 
     def blur_px(self, band: int) -> float:
@@ -56,9 +59,11 @@ class Window:
         across = (np.arange(len(self._clear)) + 0.5) / len(self._clear) - 0.5
         x_mm, y_mm = across * optics.width * mm_per_px, across[:, None] * optics.height * mm_per_px
         light = np.zeros_like(self._clear)
-        for index, output in enumerate(self._led_outputs[band]):
+        lit = 1 if self.unit.fault("shorted-led", band) else None
+        for index, output in enumerate(self._led_outputs[band][:lit]):
             angle = (index + band / len(self._led_outputs)) * math.pi / 2
-            at_mm = _RING_MM * np.array([math.cos(angle), math.sin(angle)])
+            ring_mm = _RING_MM + self.unit.bends_mm[band, index]
+            at_mm = ring_mm * np.array([math.cos(angle), math.sin(angle)])
             at_x_mm, at_y_mm = at_mm + self._led_aims_mm[band, index]
             off_axis = ((x_mm - at_x_mm) ** 2 + (y_mm - at_y_mm) ** 2) / _RING_HEIGHT_MM**2
             light += output / (1 + off_axis) ** 2
@@ -66,7 +71,19 @@ class Window:
         light *= self._clear / light.max()
         towards = across * math.cos(self._misaim_rad) + across[:, None] * math.sin(self._misaim_rad)
         light *= np.exp(0.25 * self.unit.fault("misaimed-led", band) * towards)
-        return cv2.resize(light, (optics.width, optics.height))
+        whole = cv2.resize(light, (optics.width, optics.height))
+        return whole if self._scratched is None else whole * self._scratched
+
+    def _scratches(self, rng: np.random.Generator, strength: float) -> Array | None:
+        """Three, each 60 um wide and 4 to 8 mm long."""
+        if not strength:
+            return None
+        marks = np.zeros((self._optics.height, self._optics.width), np.uint8)
+        for _ in range(3):
+            start, angle = rng.uniform(0.3, 0.7, 2) * marks.shape[::-1], rng.uniform(0, 2 * math.pi)
+            end = start + rng.uniform(200, 400) * np.array([math.cos(angle), math.sin(angle)])
+            cv2.line(marks, start.astype(int).tolist(), end.astype(int).tolist(), (255,), 3)
+        return np.asarray(1 - min(0.12 * strength, 0.6) / 255 * cv2.blur(marks, (2, 2)), np.float32)
 
     def _blurred_strip(self, band: int) -> tuple[Array, Array]:
         """The strip's own reflectance, and how much it hides of the scene, along the left edge."""

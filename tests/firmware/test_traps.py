@@ -122,4 +122,4 @@ def test_the_limiter_and_the_dead_man_timer_bound_any_pulse(twin, rest_s, lit_s)
     circuit.drive(Pin.KICK, True)
     twin.clock.sleep(rest_s)
     circuit.drive(Pin.FIRE, True)
-    assert circuit.pulses[-1].lit_s == lit_s
+    assert circuit.pulses[-1].lit_s == pytest.approx(lit_s, rel=0.034)  # the part's tolerance

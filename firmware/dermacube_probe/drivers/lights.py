@@ -56,12 +56,7 @@ class Lights:
         """Set up a pulse and see that the hardware has taken every setting."""
         address = DARK_ADDRESS if band is None else self._board.bands.index(band)
         self._word.load(address, drive.width_us)
-        current_dac_v = drive.current_a / self._board.analogue.current_a_per_dac_v
-        self._dac.set(Dac.CURRENT, current_dac_v)
-        # The DAC cannot be read back, so its output is looped to the ADC.
-        if abs(self._volts(Monitor.CURRENT_SET_POINT) - current_dac_v) > _SET_POINT_TOLERANCE_V:
-            message = "The LED current cannot be set. Have the probe serviced."
-            raise ProbeFaultError("set-point", message)
+        self._set_current(drive.current_a)
         if _is_powered(band, drive):
             self.begin_charge(drive.precharge_v)
             self._await(
@@ -105,9 +100,50 @@ class Lights:
             photodiode_v=self._volts(Monitor.PHOTODIODE, _SAMPLES) - zero_v,
         )
 
+    def monitors_v(self, set_point_v: float) -> tuple[float, ...]:
+        """Every channel, with both set points at that level. Nothing is charged or armed."""
+        self.off()
+        for channel in (Dac.PRECHARGE, Dac.CURRENT):
+            self._dac.set(channel, set_point_v)
+        return tuple(self._volts(channel, _SAMPLES) for channel in Monitor)
+
+    def time_permit(self, width_us: int | None, most_s: float) -> tuple[float, float] | None:
+        """Between which times the permit fell, after a pulse began or, with none, after a kick.
+
+        No band is selected and no current set, so there is no light. None if it never rose.
+        """
+        lines, pins, clock = self._lines, self._pins, self._clock
+        self._word.load(DARK_ADDRESS, width_us or 0)
+        self._set_current(0)
+        try:
+            lines.write(pins.arm, high=True)
+            earliest_ns = clock.monotonic_ns()
+            lines.strobe(pins.kick)
+            if not lines.is_high(pins.permit):
+                return None
+            if width_us:
+                lines.strobe(pins.fire)
+            high_ns = latest_ns = clock.monotonic_ns()
+            while (now_ns := clock.monotonic_ns()) - latest_ns < most_s * 1e9:
+                if not lines.is_high(pins.permit):
+                    break
+                high_ns = now_ns
+                clock.sleep(_POLL_S)
+            return (high_ns - latest_ns) * 1e-9, (clock.monotonic_ns() - earliest_ns) * 1e-9
+        finally:
+            self.off()
+
     def off(self) -> None:
         """Needs no SPI, so that it works when SPI is what failed."""
         self._lines.lower_all()
+
+    def _set_current(self, current_a: float) -> None:
+        current_dac_v = current_a / self._board.analogue.current_a_per_dac_v
+        self._dac.set(Dac.CURRENT, current_dac_v)
+        # The DAC cannot be read back, so its output is looped to the ADC.
+        if abs(self._volts(Monitor.CURRENT_SET_POINT) - current_dac_v) > _SET_POINT_TOLERANCE_V:
+            message = "The LED current cannot be set. Have the probe serviced."
+            raise ProbeFaultError("set-point", message)
 
     def _await(
         self, done: Callable[[], bool], timeout_s: float, fault: Exception, *, kick: bool = True

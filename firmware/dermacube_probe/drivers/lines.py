@@ -19,6 +19,7 @@ class Lines:
             # A killed daemon leaves its outputs as they were, and `setup` would adopt that.
             for pin in pins.outputs:
                 gpio.setup(pin, gpio.OUT, initial=gpio.LOW)
+            gpio.setup(pins.permit, gpio.IN, pull_up_down=gpio.PUD_DOWN)
             gpio.setup(pins.busy, gpio.IN, pull_up_down=gpio.PUD_DOWN)
             gpio.setup(pins.fault, gpio.IN, pull_up_down=gpio.PUD_UP)
             gpio.setup(pins.button, gpio.IN, pull_up_down=gpio.PUD_UP)

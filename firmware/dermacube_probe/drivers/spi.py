@@ -58,6 +58,7 @@ class Monitor(IntEnum):
     TIP = 3
     BATTERY = 4
     LED = 5
+    PRECHARGE_SET_POINT = 6
     CURRENT_SET_POINT = 7
 
 

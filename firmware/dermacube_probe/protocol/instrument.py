@@ -49,6 +49,9 @@ class Band(Record, frozen=True):
     white_a_s: Positive  # the charge with which a perfect white fills the sensor's range
     photodiode_v_per_a_s: Positive
     dose_j_m2_per_a_s: Positive  # at the window, for the brightest and coldest LEDs to be met
+    output_per_k: Annotated[float, Meta(gt=-0.02, lt=0.02)] = 0  # from the LEDs' data sheet
+    # Where each LED stands on its ring, clockwise from the right of the picture.
+    led_angles_deg: Annotated[tuple[float, ...], Meta(max_length=16)] = ()
 
 
 class Optics(Record, frozen=True):

@@ -7,6 +7,7 @@ import msgspec
 import zmq
 
 from dermacube_probe.protocol import messages as m
+from dermacube_probe.protocol import upkeep
 
 PORT = 5740
 MAX_MESSAGE_BYTES = 8 * 2**20
@@ -32,8 +33,10 @@ class Reader(Generic[T]):
             raise ValueError(str(error)[:200]) from error
 
 
-requests: Reader[m.Request] = Reader(m.Request)
-answers: Reader[m.Answer] = Reader(m.Answer)
+Request = m.Request | upkeep.Request | upkeep.FirmwareRequest
+Answer = m.Answer | upkeep.Answer
+requests: Reader[Request] = Reader(Request)
+answers: Reader[Answer] = Reader(Answer)
 pairing_requests: Reader[m.Pair] = Reader(m.Pair)
 pairing_answers: Reader[m.Paired | m.Refusal] = Reader(m.Paired | m.Refusal)
 

@@ -36,16 +36,16 @@ def host_keys() -> tuple[bytes, bytes]:
 class Channel:
     def __init__(self, socket: wire.Socket, watch: Watch) -> None:
         self._socket, self._watch, self._refs = socket, watch, itertools.count(1)
-        self._put_by: dict[int, list[m.Answer]] = {}
+        self._put_by: dict[int, list[wire.Answer]] = {}
 
     @property
     def is_lost(self) -> bool:
         return self._watch.dropped
 
-    def ask(self, request: m.Request, kind: type[A], timeout_s: float | None = None) -> A:
+    def ask(self, request: wire.Request, kind: type[A], timeout_s: float | None = None) -> A:
         return self.expect(self.send(request), kind, timeout_s)
 
-    def send(self, request: m.Request) -> int:
+    def send(self, request: wire.Request) -> int:
         ref = next(self._refs)
         try:
             self._socket.send(wire.encode(msgspec.structs.replace(request, ref=ref)), zmq.DONTWAIT)
@@ -74,7 +74,7 @@ class Channel:
             return answer
         raise LinkLostError("Part of the probe's answer was lost.")
 
-    def _next(self, ref: int, deadline_s: float) -> m.Answer | None:
+    def _next(self, ref: int, deadline_s: float) -> wire.Answer | None:
         if waiting := self._put_by.get(ref):
             return waiting.pop(0)
         while True:
@@ -93,7 +93,7 @@ class Channel:
             if time.monotonic() >= deadline_s:
                 return None
 
-    def _read(self) -> m.Answer:
+    def _read(self) -> wire.Answer:
         part = self._socket.recv(copy=False)
         more = wire.discard_rest(self._socket)
         self._watch.account(part)

@@ -10,6 +10,7 @@ from typing import TypeVar
 from dermacube.core.errors import ProbeError
 from dermacube.link.channel import ANSWER_TIMEOUT_S, A, Channel, LinkLostError, open_channel
 from dermacube_probe.protocol import messages as m
+from dermacube_probe.protocol import wire
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ class Line:
             log.info("The link to the probe broke. Connecting again")
         return self.once(action)
 
-    def ask(self, request: m.Request, kind: type[A]) -> A:
+    def ask(self, request: wire.Request, kind: type[A]) -> A:
         return self.persistently(lambda channel: channel.ask(request, kind))
 
     def close(self) -> None:

@@ -18,7 +18,9 @@ def scene_named(name: str, faults: Faults, station: int) -> Scene:
     kind, _, seed = name.partition(":")
     tiny_mm = 1.8 / faults["tiny-lesion"] ** 0.5 if "tiny-lesion" in faults else None
     if name in dermacube_targets.NAMES:
-        return target(name, station)
+        if "wrong-target" in faults:
+            name = "white" if name == "grey-steps" else "grey-steps"
+        return target("black" if "missing-target" in faults else name, station)
     if kind in ("nevus", "melanoma", "skin") and (seed.isdecimal() or kind == name):
         number = int(seed or 0)
         if kind == "skin":

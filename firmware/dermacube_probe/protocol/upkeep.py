@@ -1,0 +1,107 @@
+"""The factory's and field service's requests, and their answers."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from dermacube_probe.protocol.instrument import Drive, Record, Status
+from dermacube_probe.protocol.messages import MOST_HOSTS, Failures, Host, Key, Message, Name
+
+PAGE_PAPERS = 64
+SET_POINTS_V = (0.4, 1.6)
+SERIAL = r"^[A-Z0-9][A-Z0-9-]{2,31}\Z"
+
+Serial = Annotated[str, Meta(pattern=SERIAL)]
+Paper = Annotated[bytes, Meta(max_length=2**16)]
+Monitors = Annotated[tuple[float, ...], Meta(min_length=8, max_length=8)]
+
+
+class Identity(Record, frozen=True):
+    """What the factory gave the card. It counts only in the computer that it names."""
+
+    serial: Serial
+    hardware_id: Name
+    sealed: bool = False
+
+
+class Examine(Message, frozen=True):
+    """Run the self-test again, and try what cannot be tried by pulses."""
+
+
+class Examination(Message, frozen=True):
+    """What could not be tried is None."""
+
+    hardware_id: Name
+    identity: Identity | None
+    slot: Name  # of the update that is running; empty for the installed firmware
+    self_test: Failures
+    monitors_v: tuple[Monitors, Monitors] | None  # at each of SET_POINTS_V
+    limiter_s: float | None
+    dead_man_s: float | None
+    log: str
+
+
+class Flash(Message, frozen=True):
+    wavelength_nm: int
+    drive: Drive
+
+
+class Flashed(Message, frozen=True):
+    before_v: float
+    after_v: float
+    current_a: float
+    photodiode_v: float
+    status: Status
+
+
+class PutPaper(Message, frozen=True):
+    """Add to the unit's history. The bytes are the host's business."""
+
+    data: Paper
+
+
+class GetPapers(Message, frozen=True):
+    start: Annotated[int, Meta(ge=0)] = 0
+
+
+class Papers(Message, frozen=True):
+    papers: Annotated[tuple[Paper, ...], Meta(max_length=PAGE_PAPERS)]
+
+
+class Provision(Message, frozen=True):
+    serial: Serial
+
+
+class Seal(Message, frozen=True):
+    """Once: make fresh keys, forget every host, and restart."""
+
+
+class Sealed(Message, frozen=True):
+    key: Key
+
+
+class GetSecrets(Message, frozen=True):
+    pass
+
+
+class Secrets(Message, frozen=True):
+    """The answer to `GetSecrets`; and as a request, take these in place of your own and restart."""
+
+    secret_key: Key
+    identity: Identity | None
+    hosts: Annotated[tuple[Host, ...], Meta(max_length=MOST_HOSTS)]
+
+
+class Update(Message, frozen=True):
+    """Restart on this zip of the firmware's package, on trial. With no data, on the one before."""
+
+    data: bytes = b""
+
+
+class KeepUpdate(Message, frozen=True):
+    """End the trial. Without this, the next start is on the firmware before."""
+
+
+Request = Examine | Flash | PutPaper | GetPapers | Provision | Seal | GetSecrets | Secrets
+FirmwareRequest = Update | KeepUpdate
+Answer = Examination | Flashed | Papers | Sealed | Secrets

@@ -1,0 +1,87 @@
+"""Firmware updates. Each lies in a folder of its own, and the installed firmware picks one."""
+
+import hashlib
+import io
+import os
+import sys
+import zipfile
+import zlib
+from pathlib import Path
+
+import msgspec
+
+from dermacube_probe.errors import ProbeFaultError
+from dermacube_probe.protocol import storage
+
+_RUNNING, _PACKAGE = "DERMACUBE_SLOT", "dermacube_probe"
+_MOST_BYTES = 2**24
+
+
+class _Choice(msgspec.Struct):
+    """An empty name is the installed firmware."""
+
+    format: int = 1
+    current: str = ""
+    previous: str | None = None
+    trial: str | None = None
+
+
+def running() -> str:
+    return os.environ.get(_RUNNING, "")
+
+
+class Slots:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._path = folder, folder / "choice.json"
+
+    def enter(self, arguments: list[str]) -> None:
+        """Become Python with these arguments on the chosen firmware, unless that is this one.
+
+        A trial gets one start. If it is not kept, a crash or a power cut ends it.
+        """
+        if _RUNNING in os.environ:
+            return
+        choice = self._read()
+        name = choice.current if choice.trial is None else choice.trial
+        if choice.trial is not None:
+            self._write(msgspec.structs.replace(choice, trial=None))
+        if name:
+            paths = [str(self._folder / name), *filter(None, [os.environ.get("PYTHONPATH")])]
+            chosen = {_RUNNING: name, "PYTHONPATH": os.pathsep.join(paths)}
+            os.execve(sys.executable, [sys.executable, "-P", *arguments], os.environ | chosen)
+
+    def stage(self, data: bytes) -> None:
+        name = hashlib.sha256(data).hexdigest()[:16]
+        try:
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                files = [file for file in archive.infolist() if not file.is_dir()]
+                paths = [Path(file.filename) for file in files]
+                if (
+                    Path(_PACKAGE, "__main__.py") not in paths
+                    or any(path.parts[:1] != (_PACKAGE,) or ".." in path.parts for path in paths)
+                    or sum(file.file_size for file in files) > _MOST_BYTES
+                ):
+                    raise zipfile.BadZipFile("it is not the firmware's package")
+                for file, path in zip(files, paths, strict=True):
+                    storage.write_durably(self._folder / name / path, archive.read(file))
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError) as error:
+            raise ProbeFaultError("update", f"The update is refused: {error}.") from error
+        self._write(msgspec.structs.replace(self._read(), trial=name))
+
+    def stage_previous(self) -> None:
+        if (choice := self._read()).previous is None:
+            raise ProbeFaultError("update", "There is no earlier firmware to go back to.")
+        self._write(msgspec.structs.replace(choice, trial=choice.previous))
+
+    def keep(self) -> None:
+        if running() != (choice := self._read()).current:
+            self._write(_Choice(current=running(), previous=choice.current))
+
+    def _read(self) -> _Choice:
+        try:
+            return msgspec.json.decode(self._path.read_bytes(), type=_Choice)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return _Choice()
+
+    def _write(self, choice: _Choice) -> None:
+        storage.write_durably(self._path, msgspec.json.encode(choice))

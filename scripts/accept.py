@@ -17,8 +17,11 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 import trials
+import workshop_trials as workshop
 from dermacube.bedside.session import Simulation, open_probe
+from dermacube.bench.limits import load_limits
 from dermacube.core.errors import ProbeError
+from dermacube.factory.run import Station, run
 from dermacube.imaging.views import to_network
 from dermacube.inference.classifier import Ensemble
 from dermacube.inference.models import Models
@@ -203,6 +206,62 @@ def stack(rng, models, options):
     return cases, pairs
 
 
+def uniformity(rng, _models, options):
+    """Every second unit has a band within two points of the limit."""
+    limit = load_limits("factory")["uniformity_percent"].least
+    aims = [limit + rng.uniform(-2, 2) if n % 2 else None for n in range(options.units)]
+    found = np.array([workshop.uniformities(trials.number(rng), rng, aim) for aim in aims])
+    errors, (measured, true) = found[:, 0] - found[:, 1], found.min(axis=2).T
+    print(f"{len(found)} units: errors {errors.min():+.2f} to {errors.max():+.2f} points")
+    outside, inside = true < limit - 0.5, true > limit + 0.5
+    print(f"of {outside.sum()} over 0.5 outside, {(measured[outside] >= limit).sum()} passed")
+    print(f"of {inside.sum()} over 0.5 inside, {(measured[inside] < limit).sum()} failed")
+
+
+def factory(rng, _models, options):
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["DERMACUBE_HOME"] = home
+        station, records = Station("trial", "trial", Path(home), load_limits("factory")), []
+        for _ in range(options.units):
+            with workshop.bench_with(trials.number(rng), calibrated=False) as given:
+                for faults in [[], *([name] for name in options.fault or ())]:
+                    records.append(record := run(given(*faults), station)[0])
+                    print(faults, record.outcome, [(f.code, f.evidence) for f in record.findings])
+    print(f"at most {max(record.duration_s for record in records)} s a unit")
+
+
+def service(rng, _models, options):
+    """On each unit: no fault; each fault alone, at a strength of 1 to 3; and pairs."""
+    tally = Counter()
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["DERMACUBE_HOME"] = home
+        for _ in range(options.units):
+            names = options.fault or workshop.FIELD_FAULTS
+            pairs = [rng.choice(names, 2, replace=False).tolist() for _ in range(options.repeats)]
+            with workshop.bench_with(unit := trials.number(rng)) as given:
+                for chosen in [[], *([name] for name in names), *pairs]:
+                    faults = {name: round(3 ** rng.random(), 2) for name in chosen}
+                    found = workshop.diagnosed(given, faults).findings
+                    codes = [fault.code for fault in found]
+                    right = set(codes[: max(len(chosen), 1)]) == set(chosen)
+                    blind = len(chosen) == 2 and bool(set(chosen) & set(workshop.BLINDING))
+                    tally[len(chosen) + blind, right] += 1
+                    if set(codes) != set(chosen):
+                        print(unit, faults, [(f.code, f.evidence) for f in found], flush=True)
+    for count, name in enumerate(("healthy", "single faults", "pairs", "pairs with no light")):
+        print(f"{name}: {tally[count, True]} of {tally[count, True] + tally[count, False]} right")
+
+
+def healthy(rng, _models, options):
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["DERMACUBE_HOME"], found = home, Counter()
+        for _ in range(options.units):
+            with workshop.bench_with(trials.number(rng)) as given:
+                given.simulator.warm(rng.random())
+                found[tuple(f.evidence for f in workshop.diagnosed(given, {}).findings)] += 1
+    print(dict(found))
+
+
 def rounding(_rng, models, options):
     """The int8 networks against the float ones in the checkpoints that `train` left in --models."""
     import torch
@@ -243,6 +302,7 @@ def rounding(_rng, models, options):
 
 TRIALS = {f.__name__: f for f in (rounding, skin, light, faults, diameter, repeatability, stack)}
 TRIALS |= {f.__name__: f for f in (change, change_in_photographs)}
+TRIALS |= {f.__name__: f for f in (uniformity, factory, service, healthy)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

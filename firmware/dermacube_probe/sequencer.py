@@ -127,7 +127,7 @@ class Sequencer:
         drive = Drive(precharge_v, self._test_drive(bands[0]).current_a, limits.min_width_us)
         self._guard.admit(max(bands, key=lambda b: b.dose_j_m2_per_a_s), drive, self.status())
         if self._flash_unseen(None, drive).current_a > drive.current_a / 4:
-            message = "A band's switch is shorted, so bands mix. Have the probe serviced."
+            message = "A band's switch is shorted, so bands mix. Run `dermacube service`."
             raise ProbeFaultError("shorted-band", message)
 
     def flash(self, band: Band, drive: Drive) -> Flash:
@@ -233,7 +233,7 @@ def _prove_frame(readout: Readout, previous: Readout | None, flash: Flash, drive
 def _prove_light(band: Band | None, drive: Drive, photodiode_v: float) -> None:
     if band is None:
         if photodiode_v > _DARK_PHOTODIODE_V:
-            message = "An LED was lit during the dark frame. Have the probe serviced."
+            message = "An LED was lit during the dark frame. Run `dermacube service`."
             raise ProbeFaultError("stray-light", message)
         return
     light = photodiode_v / max(band.photodiode_v_per_a_s * drive.charge_a_s, 1e-9)
@@ -241,5 +241,5 @@ def _prove_light(band: Band | None, drive: Drive, photodiode_v: float) -> None:
         raise ProbeFaultError(
             "dead-led" if light < 1 else "stray-light",
             f"The {band.wavelength_nm} nm band gave {max(light, 0):.0%} of the expected light. "
-            "Have the probe serviced.",
+            "Run `dermacube service`.",
         )

@@ -10,11 +10,11 @@ import msgspec
 from dermacube_probe.errors import ProbeFaultError
 from dermacube_probe.hosts import Hosts
 from dermacube_probe.protocol import storage, wire
-from dermacube_probe.protocol.upkeep import Identity
+from dermacube_probe.protocol.upkeep import MOST_PAPERS, Identity
 from dermacube_probe.slots import Slots
 from dermacube_probe.spool import Spool
 
-_IDENTITY, _MOST_PAPERS = "identity-1.json", 5000
+_IDENTITY = "identity-1.json"
 
 
 class State:
@@ -49,7 +49,7 @@ class State:
     def add_paper(self, data: bytes) -> None:
         """One that is sent twice is kept once."""
         paths, name = self._paper_paths(), hashlib.sha256(data).hexdigest()[:16]
-        if len(paths) >= _MOST_PAPERS:
+        if len(paths) >= MOST_PAPERS:
             raise ProbeFaultError("full", f"The probe's history is full, at {len(paths)} entries.")
         if not any(path.name.endswith(name) for path in paths):
             storage.write_durably(self._papers / f"{len(paths):05}-{name}", data)

@@ -117,6 +117,8 @@ def _act(stage: Stage, action: str, **details: Any) -> None:
         faults = parse_faults(details["faults"])
         scene = scene_named(details["scene"], faults, station=stage.unit.seed)
         stage.place(scene, details["placement"], faults)
+    elif action == "warm":
+        stage.warm(**details)
     elif action == "bend":
         stage.bend(**details)
     else:

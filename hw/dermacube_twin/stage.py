@@ -37,6 +37,9 @@ class Stage:
         self._placed = scene, placement, faults
         self.probe.view = self.optics = Optics(self._window, *self._placed)
 
+    def warm(self, warmth: float) -> None:
+        self.place(*self._placed, warmth)
+
     def bend(self, band: int, led: int, outwards_mm: float) -> None:
         """As a technician aims an LED."""
         self.unit.bends_mm[band, led] += outwards_mm

@@ -91,7 +91,7 @@ class Camera:
         try:
             request = self._camera.wait(job, timeout=_FRAME_TIMEOUT_S)
         except self._library.TimeoutError:
-            message = "The camera sent no frame. Try again; if it recurs, have the probe serviced."
+            message = "The camera sent no frame. Try again; if it recurs, run `dermacube service`."
             raise ProbeFaultError("camera", message) from None
         try:
             with self._library.MappedArray(request, "raw") as mapped:

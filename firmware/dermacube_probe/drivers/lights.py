@@ -65,7 +65,7 @@ class Lights:
                 ProbeFaultError(
                     "charger",
                     f"The reservoir does not reach {drive.precharge_v:.1f} V. "
-                    "Charge the battery; if it recurs, have the probe serviced.",
+                    "Charge the battery; if it recurs, run `dermacube service`.",
                 ),
             )
 
@@ -87,7 +87,7 @@ class Lights:
             lines.strobe(pins.fire)
             fired_by_ns = self._clock.monotonic_ns()
             self._clock.sleep((drive.width_us + _GATE_DELAY_US) * 1e-6)
-            stuck = ProbeFaultError("timer", "The pulse timer is stuck. Have the probe serviced.")
+            stuck = ProbeFaultError("timer", "The pulse timer is stuck. Run `dermacube service`.")
             self._await(lambda: not lines.is_high(pins.busy), 0.005, stuck, kick=False)
         finally:
             lines.write(pins.arm, high=False)
@@ -142,7 +142,7 @@ class Lights:
         self._dac.set(Dac.CURRENT, current_dac_v)
         # The DAC cannot be read back, so its output is looped to the ADC.
         if abs(self._volts(Monitor.CURRENT_SET_POINT) - current_dac_v) > _SET_POINT_TOLERANCE_V:
-            message = "The LED current cannot be set. Have the probe serviced."
+            message = "The LED current cannot be set. Run `dermacube service`."
             raise ProbeFaultError("set-point", message)
 
     def _await(
@@ -169,7 +169,7 @@ class Lights:
     def _celsius(self, channel: Monitor) -> float:
         fraction = self._adc.fraction(channel, 2)
         if not 0.03 < fraction < 0.9:  # an open thermistor would otherwise read as safely cold
-            message = "A temperature sensor is open or shorted. Have the probe serviced."
+            message = "A temperature sensor is open or shorted. Run `dermacube service`."
             raise ProbeFaultError("thermistor", message)
         log_ratio = math.log(fraction / (1 - fraction))
         return 1 / (1 / 298.15 + log_ratio / self._board.analogue.thermistor_beta_k) - 273.15

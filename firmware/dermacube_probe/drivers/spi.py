@@ -19,7 +19,7 @@ class Device:
         try:
             return bytes(self._spi.xfer2(list(command)))
         except OSError as error:
-            message = f"An SPI transfer failed ({error}). If it recurs, have the probe serviced."
+            message = f"An SPI transfer failed ({error}). If it recurs, run `dermacube service`."
             raise ProbeFaultError("spi", message) from error
 
     def close(self) -> None:
@@ -79,5 +79,5 @@ class PulseWord(Device):
         word = bytes([address]) + width_us.to_bytes(2, "big")
         self.exchange(word)
         if self.exchange(word) != word:  # the second copy pushes out the first
-            message = "The pulse timer did not take its setting. Have the probe serviced."
+            message = "The pulse timer did not take its setting. Run `dermacube service`."
             raise ProbeFaultError("spi", message)

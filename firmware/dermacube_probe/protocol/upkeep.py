@@ -7,7 +7,7 @@ from msgspec import Meta
 from dermacube_probe.protocol.instrument import Drive, Record, Status
 from dermacube_probe.protocol.messages import MOST_HOSTS, Failures, Host, Key, Message, Name
 
-PAGE_PAPERS = 64
+PAGE_PAPERS, MOST_PAPERS = 64, 5000
 SET_POINTS_V = (0.4, 1.6)
 SERIAL = r"^[A-Z0-9][A-Z0-9-]{2,31}\Z"
 

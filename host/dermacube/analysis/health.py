@@ -11,7 +11,8 @@ from dermacube.core.capture import Capture
 from dermacube.core.result import Check
 from dermacube.imaging.correction import Corrected
 
-_SERVICE = "Have the probe serviced."
+_SERVICE = "Run `dermacube service`."
+BRIGHT_PATCH = 0.1
 _EDGE_REACH_PX = 16
 # In the infrared the sensor's efficiency falls steeply, so a warm LED's longer wavelength shows
 # on the strip and not on the photodiode.
@@ -26,6 +27,7 @@ def check_probe(capture: Capture, calibration: Calibration, seen: Corrected) -> 
     droop_v = max(sum(p.before_v - p.after_v for p in pulses), 1e-3)
     capacitance_f = sum(p.current_a * p.drive.width_us * 1e-6 for p in pulses) / droop_v
     tilt = _tilt(capture, calibration, seen, light)
+    orange = int(np.abs(np.subtract(bands_nm, 600)).argmin())
     # fmt: off
     return [
         at_most("Tip temperature", status.tip_c, 40, "°C", "overheating",
@@ -38,12 +40,14 @@ def check_probe(capture: Capture, calibration: Calibration, seen: Corrected) -> 
                  f"The {bands_nm[output.argmin()]} nm band has dimmed. {_SERVICE}"),
         at_most("Shift of the light", 100 * tilt.max(), 7, "%", "misaimed-led",
                 f"The {bands_nm[tilt.argmax()]} nm light no longer falls as it did when the probe "
-                "was calibrated. Clean the window; if it recurs, run `dermacube calibrate`."),
+                "was calibrated. Clean the window; if it recurs, run `dermacube service`."),
         at_most("Haze on the window", 100 * seen.excess_glare, 1.2, "%", "dirty-window",
-                "The window is smeared. Clean it and capture again."),
+                "The window is smeared. Clean it; if it recurs, run `dermacube service`."),
+        at_most("Change in the strip", 100 * strip_change(capture, seen), 6, "%", "soiled-strip",
+                f"The reference strip is soiled. Clean the window. If it recurs: {_SERVICE}"),
         at_most("New hot pixels", 100 * seen.new_hot_share, 0.05, "%", "hot-pixels",
-                "The sensor has many new hot pixels. Run `dermacube calibrate`."),
-        at_most("Blur", _blur_px(capture, seen), 1.7, "px", "defocus",
+                f"The sensor has many new hot pixels. {_SERVICE}"),
+        at_most("Blur", blur_px(capture, seen, orange), 1.7, "px", "defocus",
                 f"The camera is out of focus. Reseat the window. If it recurs: {_SERVICE}"),
     ]
     # fmt: on
@@ -67,12 +71,18 @@ def _tilt(
     )
 
 
-def _blur_px(capture: Capture, seen: Corrected) -> float:
-    """The Gaussian width of the strip's strongest unclipped edge, in the band nearest 600 nm.
+def strip_change(capture: Capture, seen: Corrected) -> float:
+    """How far a patch differs from the rest in most bands. The darkest show mostly glare."""
+    bright = [patch.reflectance > BRIGHT_PATCH for patch in capture.instrument.optics.strip]
+    shares = np.nan_to_num(seen.patch_gains / seen.gains[:, None], nan=1)[:, bright]
+    return float(np.abs(np.median(shares, axis=0) - 1).max())
+
+
+def blur_px(capture: Capture, seen: Corrected, band: int) -> float:
+    """The Gaussian width of the strip's strongest unclipped edge.
 
     Skin may be smooth, but the strip's edges are always there and always sharp.
     """
-    band = int(np.abs(np.subtract(capture.instrument.wavelengths_nm, 600)).argmin())
     strip, steps = capture.instrument.optics.strip, []
     for (above, above_gain), (below, below_gain) in pairwise(
         zip(strip, seen.patch_gains[band], strict=True)

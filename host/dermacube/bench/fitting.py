@@ -83,22 +83,29 @@ def fit_light(
     )
 
 
-def fit_scale(calibration: Calibration, capture: Capture, grid: Target) -> Calibration:
-    """From the distances between neighbouring dots, which hold at any angle."""
+def dots_of(grid: Target) -> Dots:
     assert isinstance(grid.pattern, Dots)
+    return grid.pattern
+
+
+def dot_centres(calibration: Calibration, capture: Capture, grid: Target) -> Floats:
     image = correct(capture, calibration).cube.band(550)
     dots = (image < grid.reflectance([550]).mean()).view(np.uint8)
     _, _, boxes, centres = cv2.connectedComponentsWithStats(dots)
     x, y, width, height, area_px = boxes.T
     whole = (x > 0) & (y > 0) & (x + width < image.shape[1]) & (y + height < image.shape[0])
-    dot_px = np.pi * (grid.pattern.diameter_mm / 2 / calibration.mm_per_px) ** 2
-    centres = centres[whole & (np.abs(area_px / dot_px - 1) < 0.4)]
-    apart_px = np.linalg.norm(centres[:, None] - centres, axis=2)
-    nominal_px = grid.pattern.pitch_mm / calibration.mm_per_px
+    dot_px = np.pi * (dots_of(grid).diameter_mm / 2 / calibration.mm_per_px) ** 2
+    return np.asarray(centres[whole & (np.abs(area_px / dot_px - 1) < 0.4)])
+
+
+def fit_scale(calibration: Calibration, centres_px: Floats, grid: Target) -> Calibration:
+    """From the distances between neighbouring dots, which hold at any angle."""
+    apart_px = np.linalg.norm(centres_px[:, None] - centres_px, axis=2)
+    nominal_px = dots_of(grid).pitch_mm / calibration.mm_per_px
     pitches_px = apart_px[np.abs(apart_px / nominal_px - 1) < _MAX_SCALE_ERROR]
     if len(pitches_px) < 40 or pitches_px.std() > 0.01 * nominal_px:
         raise CalibrationError(f"The {grid.title} was not recognised. Start again.")
-    return replace(calibration, mm_per_px=grid.pattern.pitch_mm / float(pitches_px.mean()))
+    return replace(calibration, mm_per_px=dots_of(grid).pitch_mm / float(pitches_px.mean()))
 
 
 def verify(calibration: Calibration, capture: Capture, steps: Target) -> None:

@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from dermacube.cli import analyze, clinic, export, probe, records, study, upkeep
+from dermacube.cli import analyze, clinic, export, factory, probe, records, service, study, upkeep
 from dermacube.core.errors import DermacubeError, UsageError
 
 app = typer.Typer(
@@ -35,7 +35,8 @@ for command in (
     study.evaluate,
 ):
     app.command()(command)
-app.add_typer(records.app, name="records")
+for name, group in {"records": records, "factory": factory, "service": service}.items():
+    app.add_typer(group.app, name=name)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,6 +33,7 @@ Practice = Annotated[bool, Option("--practice", help="The practice records, not 
 PatientName = Annotated[str | None, Option("--patient", help="A record number, or an id.")]
 StudyName = Annotated[str | None, Option("--study", help="A study's name.")]
 Scale = Annotated[float | None, Option(help="The photographs' scale, if known.", callback=_scale)]
+Certificates = Annotated[Path | None, Option(help="The targets' own certificates, as CSV.")]
 Unit = Annotated[int | None, Option(min=0, help="Which simulated unit.", rich_help_panel=_SIM)]
 Scene = Annotated[
     str | None,
@@ -67,5 +69,17 @@ def reasons_as_json(wanted: bool) -> Iterator[None]:
     except (ProbeError, CalibrationError) as error:
         if wanted:
             reason = {"code": error.code, "message": str(error)}
-            typer.echo(json.dumps({"status": "error", "reasons": [reason]}))
+            typer.echo(
+                json.dumps(
+                    {"status": "error", "reasons": [reason], "passed": False, "findings": [reason]}
+                )
+            )
         raise
+
+
+def must_be_new(path: Path | None) -> None:
+    """Asked before the probe is, so that no one holds still for nothing."""
+    if path and os.path.lexists(path):
+        raise UsageError(f"{path} exists already. Choose another name.")
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)

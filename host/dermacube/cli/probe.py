@@ -1,7 +1,6 @@
 """The commands that need a probe."""
 
 import logging
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -66,7 +65,7 @@ def capture(
     from dermacube.inference.models import Models
     from dermacube.report.products import REPORT
 
-    _must_be_new(out)
+    options.must_be_new(out)
     if report:
         if out and out.resolve() == report.resolve():
             raise UsageError("Give --out and --report different files.")
@@ -91,22 +90,26 @@ def capture(
 
 
 def calibrate(
-    probe: options.ProbeName, as_json: options.Json = False, unit: options.Unit = None
+    probe: options.ProbeName,
+    as_json: options.Json = False,
+    certificates: options.Certificates = None,
+    unit: options.Unit = None,
 ) -> None:
     """Calibrate a probe on its targets. The probe keeps the result."""
     from dermacube.bedside.keeping import collect_waiting
     from dermacube.bedside.session import open_probe
     from dermacube.bench.calibrate import calibrate
+    from dermacube.bench.certificates import load_targets
     from dermacube.cli.person import Person
     from dermacube.report.text import as_json as to_json
 
-    simulation = options.simulation(probe, unit=unit)
+    simulation, targets = options.simulation(probe, unit=unit), load_targets(certificates)
     with (
         options.reasons_as_json(as_json),
         open_probe(probe, simulation, calibrated=False) as session,
     ):
         collect_waiting(session.probe)
-        made = calibrate(session.probe, session.simulator or Person())
+        made = calibrate(session.probe, session.simulator or Person(), targets)
     simulated = session.probe.instrument.simulated
     summary = {"calibration_id": made.id, "serial": made.serial, "simulated": simulated}
     figures = {name: getattr(made, name) for name in ("mm_per_px", "glare", "dark_counts")}
@@ -138,7 +141,7 @@ def fire(
     from dermacube.report.text import as_json as to_json
     from dermacube_probe.protocol.instrument import Drive
 
-    _must_be_new(out)
+    options.must_be_new(out)
     simulation = options.simulation(
         probe, unit=unit, scene=scene, placement=placement, faults=faults
     )
@@ -169,11 +172,3 @@ def preview(
     )
     with open_probe(probe, simulation, calibrated=False) as session:
         watch(session.probe, seconds)
-
-
-def _must_be_new(path: Path | None) -> None:
-    """Asked before the probe is, so that no one holds still for nothing."""
-    if path and os.path.lexists(path):
-        raise UsageError(f"{path} exists already. Choose another name.")
-    if path:
-        path.parent.mkdir(parents=True, exist_ok=True)

@@ -51,7 +51,7 @@ def erase(
     from dermacube.report.text import printable
 
     with open_casebook(practice=practice) as book:
-        found = book.records.patient_called(patient)
+        found = erasure.find(book.records, patient)
         if not yes:
             typer.confirm(printable(f"Erase {found.name} for good?"), abort=True, err=True)
         erasure.erase(book.records, found.id)

@@ -23,14 +23,14 @@ def watch(probe: Probe, seconds: float) -> None:
         while True:
             due_s = time.monotonic() + _PERIOD_S
             if (picture := glimpse(probe)) is not None:
-                drawn = _blocks(picture, console.width, console.height - 2)
+                drawn = blocks(picture, console.width, console.height - 2)
                 live.update(drawn.append(caption), refresh=True)
             if time.monotonic() >= end_s:
                 return
             time.sleep(max(due_s - time.monotonic(), 0))
 
 
-def _blocks(picture: Picture, columns: int, lines: int) -> Text:
+def blocks(picture: Picture, columns: int, lines: int) -> Text:
     scale = min(columns / picture.shape[1], 2 * lines / picture.shape[0], 1)
     small, drawn = (
         cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA),

@@ -1,6 +1,6 @@
 """The pages of one set of records, as a WSGI application."""
 
-from typing import get_args
+from typing import Any, get_args
 from urllib.parse import unquote
 
 import flask
@@ -56,9 +56,22 @@ def create_app(desk: Desk, other: str | None) -> flask.Flask:
 
     @app.before_request
     def begin() -> None:
-        store.operator.set(" ".join(unquote(flask.request.headers.get("Operator", "")).split()))
+        typed = unquote(flask.request.headers.get("Operator", ""))
+        store.operator.set(" ".join(flask.request.args.get("operator", typed).split()))
         if desk.station:
             desk.station.start()
+
+    def turn_to(_: object, context: dict[str, Any], **__: object) -> None:
+        """Whoever opens another patient or lesion, on any device, has moved on."""
+        selection = desk.station and desk.station.selection
+        if selection and not selection.ended and "patient" in context:
+            records = desk.casebook.records
+            visit = records.first(rows.Visit, "WHERE id = ?", selection.visit_id)
+            opened = context.get("lesion")
+            if not (visit and opened and opened.id == visit.lesion_id):
+                selection.end("Another lesion has been selected.")
+
+    flask.before_render_template.connect(turn_to, app, weak=False)
 
     @app.after_request
     def guard(response: flask.Response) -> flask.Response:

@@ -13,7 +13,8 @@ from dermacube.console.uploads import received
 from dermacube.core.errors import InputError, ProbeError
 from dermacube.files.table import number
 from dermacube.records import filing
-from dermacube.records.rows import Visit, today
+from dermacube.records.rows import today
+from dermacube.records.rules import check_ready
 from dermacube.report import pictures
 
 pages = flask.Blueprint("live", __name__)
@@ -37,7 +38,7 @@ def visit(visit_id: str) -> str:
 
 @pages.post("/visits/<visit_id>/photographs")
 def add_photographs(visit_id: str) -> dict[str, str]:
-    visit, mm_per_px = records().get(Visit, visit_id), number(request.form, "mm_per_px", " mm")
+    visit, mm_per_px = check_ready(records(), visit_id), number(request.form, "mm_per_px", " mm")
     with received("files") as folder:
         paths = sorted(filter(lambda path: path.is_file(), folder.rglob("*")))
         found = [(filing.examined(records(), path, mm_per_px), path) for path in paths]
@@ -51,7 +52,7 @@ def add_photographs(visit_id: str) -> dict[str, str]:
 
 @pages.post("/visits/<visit_id>/select")
 def select(visit_id: str) -> dict[str, str]:
-    if records().get(Visit, visit_id).day != today():
+    if check_ready(records(), visit_id).day != today():
         raise InputError("This visit is not today's. Start today's from the lesion's page.")
     return {"ticket": _station().select(visit_id).ticket}
 

@@ -140,6 +140,7 @@ def case_form(lesion_id: str) -> str:
         lesion=lesion,
         visit=visit,
         is_new=visit not in records().visits(lesion),
+        has_pictures=bool(records().images(visit)),
         study=records().study_of(patient),
         entry=image and casebook().entry(image),
     )
@@ -149,6 +150,9 @@ def case_form(lesion_id: str) -> str:
 def save_visit(lesion_id: str) -> dict[str, str]:
     visit_id, image_id = request.form.get("visit_id"), request.form.get("image_id")
     visit = records().get(Visit, visit_id) if visit_id else Visit(lesion_id)
+    moved = request.form.get("day", str(visit.day)) != str(visit.day)
+    if moved and records().images(visit) and "redate" not in request.form:
+        visit = Visit(lesion_id)  # another day's; these pictures keep theirs
     open_fields = () if visit.locked else ("day", "clinician_dx", "biopsy_reason")
     with records().transaction():
         visit = replace(visit, operator=visit.operator or store.operator.get())

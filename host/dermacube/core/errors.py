@@ -25,6 +25,14 @@ class ProbeError(DermacubeError):
         self.code = code
 
 
+class TargetError(DermacubeError):
+    """What lies under the probe will not do, so nothing can be said of the probe."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
 class CalibrationError(DermacubeError):
     """The captures of the targets do not give a calibration that can be trusted."""
 

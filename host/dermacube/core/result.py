@@ -16,6 +16,17 @@ class Finding(Struct, frozen=True):
     message: str  # what is wrong, then what to do
 
 
+class Fault(Struct, frozen=True):
+    """Of a probe, as the factory and service find it."""
+
+    code: str
+    message: str
+    evidence: str = ""
+    action: str = ""
+    bands_nm: tuple[int, ...] = ()
+    or_else: tuple[str, ...] = ()  # causes that the evidence cannot tell from this one
+
+
 class Check(Struct, frozen=True):
     """One quality check: what it read, what is allowed, and the finding if that was passed."""
 

@@ -72,7 +72,10 @@ def dataset(sheet: Sheet) -> Dataset:
 def _add_case(ds: Dataset, case: Case) -> None:
     patient, lesion, visit, _ = case
     ds.PatientName = _name(patient.family_name or patient.subject_code, patient.given_name)
-    ds.PatientID, ds.PatientBirthDate = _text(patient.number or patient.id), patient.born
+    ds.PatientID, ds.PatientBirthDate = (
+        _text(patient.number or _uid(patient.id)[-16:]),
+        patient.born,
+    )
     ds.PatientSex = patient.sex[:1].upper()
     ds.StudyInstanceUID, ds.SeriesInstanceUID = (
         _uid(patient.id, visit.day),

@@ -47,6 +47,7 @@ def write_study(casebook: Casebook, study: Study | None, out: Path) -> int:
         if not rows:
             raise InputError("No patient who has consented has a usable picture.")
         outputs.write(folder / TABLE, text.table(sorted(rows, key=lambda row: str(row["file"]))))
+    records.note("study exported", study.id if study else "")
     return len(rows)
 
 
@@ -86,7 +87,8 @@ def _read(folder: Path) -> list[dict[str, str]]:
 def _rows(casebook: Casebook, lesion: Lesion, study: Study | None) -> Iterator[tuple[Entry, Row]]:
     """Only codes, choices and numbers leave: nothing that anyone typed freely, and no date."""
     records = casebook.records
-    visits = [v for v in records.visits(lesion) if not v.outside_use and records.images(v)]
+    visits = [records.case(visit.id).visit for visit in records.visits(lesion)]
+    visits = [visit for visit in visits if not visit.biopsied]
     readings, positive = records.readings(lesion), bool(study and study.high_grade_positive)
     for visit in visits:
         recent = (visits[-1].day - visit.day).days <= _LABEL_HOLDS_DAYS
@@ -140,7 +142,7 @@ def _write_picture(records: Records, entry: Entry, folder: Path) -> str:
 
 
 def _code(row_id: str) -> str:
-    """Not the id itself, which DICOM exports may carry beside the name."""
+    """Not the id itself, which the console's addresses show."""
     return hashlib.sha256(row_id.encode()).hexdigest()[:16]
 
 

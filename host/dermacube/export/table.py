@@ -1,6 +1,6 @@
 """The records as one table, a row for each picture. It names patients."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from dermacube.pipeline.casebook import Casebook
 from dermacube.records import histology
@@ -8,8 +8,12 @@ from dermacube.records.rows import Image
 from dermacube.report import text
 
 
-def results(casebook: Casebook, images: Iterable[Image]) -> bytes:
-    return text.table([_row(casebook, image) for image in images])
+def results(casebook: Casebook, images: Sequence[Image]) -> bytes:
+    rows, records = [_row(casebook, image) for image in images], casebook.records
+    with records.transaction():
+        for patient_id in set(map(records.owner, images)):
+            records.note("results exported as csv", "", patient_id)
+    return text.table(rows)
 
 
 def _row(casebook: Casebook, image: Image) -> dict[str, object]:

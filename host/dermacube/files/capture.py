@@ -5,6 +5,7 @@ calibration sit in two private tags, which those programs pass over.
 """
 
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -74,6 +75,14 @@ def is_capture(path: Path) -> bool:
             return _HEADER_TAG in first.tags or (tiff.is_ome and first.samplesperpixel == 1)
     except Exception:  # noqa: BLE001 (a damaged TIFF fails in many ways; its reader will say how)
         return False
+
+
+def read_origin(path: Path) -> tuple[str, str, str] | None:
+    """A capture's id, its probe's serial and its time, without reading its frames."""
+    with suppress(Exception), tifffile.TiffFile(path) as tiff:
+        header = msgspec.json.decode(tiff.pages.first.tags.valueof(_HEADER_TAG), type=_Header)
+        return header.record.capture_id, header.instrument.serial, header.made
+    return None
 
 
 def read_capture(path: Path) -> Capture:

@@ -22,7 +22,7 @@ CREATE TABLE IF NOT EXISTS receipts (capture_id TEXT PRIMARY KEY, path BLOB NOT 
 
 def store_once(capture: Capture, path: Path) -> Path:
     """The place is noted before the file is written, and the note believed only if it is there."""
-    capture_id, ledger = capture.record.capture_id, home() / "receipts-1.sqlite"
+    capture_id, ledger = capture.record.capture_id, _ledger()
     try:
         ledger.touch(0o600)
         with closing(sqlite3.connect(ledger, _LOCK_TIMEOUT_S)) as db:
@@ -43,3 +43,26 @@ def store_once(capture: Capture, path: Path) -> Path:
     except sqlite3.DatabaseError:  # damaged; without it, at worst a capture is stored twice
         ledger.replace(ledger.with_suffix(".damaged"))
         return store_once(capture, path)
+
+
+def places() -> list[Path]:
+    return [Path(os.fsdecode(path)) for (path,) in _execute("SELECT path FROM receipts")]
+
+
+def forget(capture_id: str) -> None:
+    """Its path may hold a patient's name."""
+    if _execute("DELETE FROM receipts WHERE capture_id = ? RETURNING 1", capture_id):
+        _execute("VACUUM")
+
+
+def _execute(statement: str, *values: object) -> list[tuple[bytes]]:
+    if not _ledger().exists():
+        return []
+    with closing(sqlite3.connect(_ledger(), _LOCK_TIMEOUT_S, isolation_level=None)) as db:
+        with suppress(sqlite3.DatabaseError):
+            return db.execute(statement, values).fetchall()
+        return []
+
+
+def _ledger() -> Path:
+    return home() / "receipts-1.sqlite"

@@ -12,10 +12,13 @@ from dermacube.core.errors import InputError
 Row = dict[str, str]
 
 
-def read_table(path: Path, columns: Mapping[str, Sequence[str]]) -> list[tuple[str, Row]]:
+def read_table(
+    path: Path, columns: Mapping[str, Sequence[str]], vital: Sequence[str] = ()
+) -> list[tuple[str, Row]]:
     """Each filled row, with where it is. `columns` gives each one's other names.
 
     The header is the first row that names the first of them. A missing column reads as empty.
+    An unknown column that so much as begins a word like a `vital` one is refused.
     """
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
@@ -36,7 +39,7 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]]) -> list[tuple[s
     rows = []
     try:
         header = [_name(cell) for cell in next(reader)]
-        _check(path, header, names)
+        _check(path, header, names, vital)
         for cells_as_saved in reader:
             where = f"{path}, line {start + reader.line_num}"
             values = [" ".join(cell.split()) for cell in cells_as_saved]
@@ -68,7 +71,9 @@ def _first(row: Row, *names: str) -> str:
     return next(filter(None, map(row.get, names)), "")
 
 
-def _check(path: Path, header: Sequence[str], names: Mapping[str, str]) -> None:
+def _check(
+    path: Path, header: Sequence[str], names: Mapping[str, str], vital: Sequence[str]
+) -> None:
     """A mistyped name would otherwise make its column read as empty."""
     present = {names.get(name) for name in header}
     missing = [name for name, column in names.items() if column not in present]
@@ -76,7 +81,8 @@ def _check(path: Path, header: Sequence[str], names: Mapping[str, str]) -> None:
         if name in names and header.count(name) > 1:
             raise InputError(f"{path} has two columns named {name}. Remove one.")
         if name not in names and not name[-1:].isdigit():
-            for meant in difflib.get_close_matches(name, missing, 1, 0.8):
+            alike = [column for column in vital if column[:5] in name]
+            for meant in alike + difflib.get_close_matches(name, missing, 1, 0.8):
                 raise InputError(
                     f"{path} has a column {name}. If it holds just what {meant} does, name it so; "
                     "if not, give it a name unlike that."

@@ -13,14 +13,16 @@ import numpy as np
 from dermacube.core.calibration import Calibration
 from dermacube.core.capture import Capture
 from dermacube.core.errors import InputError, ProbeError
-from dermacube.link.channel import Channel, LinkLostError
-from dermacube.link.line import Line
+from dermacube.link.channel import A, Channel, LinkLostError
+from dermacube.link.line import RECONNECT_TIMEOUT_S, Line
 from dermacube_probe.protocol import messages as m
+from dermacube_probe.protocol import wire
 from dermacube_probe.protocol.instrument import Drive, Instrument
 
 log = logging.getLogger(__name__)
 
 GREETING_TIMEOUT_S = 5.0
+_RESTART_S = 1.0  # by then the daemon that said goodbye has gone
 
 
 class _Selection(NamedTuple):
@@ -42,6 +44,18 @@ class Probe:
     @property
     def instrument(self) -> Instrument:
         return self._line.welcome.instrument
+
+    def ask(self, request: wire.Request, kind: type[A]) -> A:
+        """For what may be asked twice with no harm."""
+        return self._line.ask(request, kind)
+
+    def ask_once(self, request: wire.Request, kind: type[A]) -> A:
+        return self._line.once(lambda channel: channel.ask(request, kind))
+
+    def await_restart(self) -> None:
+        time.sleep(_RESTART_S)
+        self._line.close()
+        self._line.channel(2 * RECONNECT_TIMEOUT_S)
 
     def standing(self) -> m.Welcome:
         """How the probe is now, and which of our captures it holds."""
@@ -101,7 +115,7 @@ class Probe:
 
     def fire(self, wavelength_nm: int | None, drive: Drive) -> m.Frames:
         request = m.Fire(wavelength_nm, drive)
-        return _sound(self._line.once(lambda channel: channel.ask(request, m.Frames)))
+        return _sound(self.ask_once(request, m.Frames))
 
     def preview(self) -> m.Frames:
         """Small blue, green and red frames. Asking for each one means none can pile up."""

@@ -26,6 +26,7 @@ class Simulator:
         assert process.stdout
         self._orders, self._answers, self.wait = process.stdin, process.stdout, process.wait
         self._placements = itertools.count()
+        self.target_faults: Sequence[str] = ()  # what is wrong whenever a target is placed
         greeting = self._answer()
         self.address: str = greeting["address"]
         self.key = storage.key_from_text(greeting["key"])
@@ -34,7 +35,14 @@ class Simulator:
         self._order(action="place", scene=scene, placement=placement, faults=list(faults))
 
     def place(self, target: Target) -> None:
-        self.show(target.name, next(self._placements))
+        self.show(target.name, next(self._placements), self.target_faults)
+
+    def bend(self, band: int, led: int, outwards_mm: float) -> None:
+        self._order(action="bend", band=band, led=led, outwards_mm=outwards_mm)
+
+    def warm(self, warmth: float) -> None:
+        """From 0, straight from a cool cupboard, to 1, after an hour's work."""
+        self._order(action="warm", warmth=warmth)
 
     def press_button(self) -> None:
         self._order(action="press")

@@ -87,7 +87,7 @@ class Casebook:
         """With its pictures, and the outline that the result was drawn from."""
         assessment, _ = self._assess(entry.image)
         if not (images := assessment.images):
-            return replace(assessment, result=entry.result)
+            return assessment if entry.result.recommendation else Assessment(entry.result)
         lesion = np.zeros(images.lesion.shape, np.uint8)
         if points := msgspec.json.decode(entry.analysis.outline):
             cv2.fillPoly(lesion, [np.array(points, np.int32)], (1,))
@@ -108,11 +108,24 @@ class Casebook:
         ]
         if entry.result.recommendation != self.best(entry.case.visit, entry).result.recommendation:
             cautions.append(_OTHER_BIOPSY)
+        elif not any(comparison.changed for _, comparison in comparisons):
+            cautions += self._changes_in_others(entry, [earlier for earlier, _ in comparisons])
         readings = self.records.readings(entry.case.lesion)
         label = histology.label(readings, high_grade_positive=False)
         if label and label.consensus in histology.CANCERS:
             cautions.append(f"Histopathology: {histology.DIAGNOSES[label.consensus].lower()}.")
         return Verdict(entry, cautions, comparisons)
+
+    def _changes_in_others(self, entry: Entry, baselines: Sequence[Entry]) -> list[str]:
+        assert entry.case
+        others = [self.entry(image) for image in self.records.images(entry.case.visit)]
+        return [
+            f"{_what_changed(found)} since {earlier.case.visit.day}, in another picture."
+            for earlier in baselines
+            for other in others
+            if earlier.case and other.result.recommendation and other.image != entry.image
+            if (found := self.comparison(earlier, other)).changed
+        ][:1]
 
     def best(self, visit: Visit, otherwise: Entry) -> Entry:
         """The one that speaks for a visit: the latest that says biopsy, else the latest scored."""
@@ -198,9 +211,12 @@ def shown(analysis: Analysis, case: Case | None) -> Result:
         reasons.append(WITHHELD)
     if len(reasons) == len(result.reasons):
         return result
-    kept = ("simulated", "checks", "capture_id", "calibration_id", "model_id")
+    checks = tuple(c for c in result.checks if c.finding or c.name != "Diameter")
+    kept = ("simulated", "capture_id", "calibration_id", "model_id")
     bare = unassessed(result.input, "rejected", *reasons)
-    return msgspec.structs.replace(bare, **{name: getattr(result, name) for name in kept})
+    return msgspec.structs.replace(
+        bare, checks=checks, **{name: getattr(result, name) for name in kept}
+    )
 
 
 @contextmanager

@@ -58,9 +58,7 @@ def _restore(records: Records, backup: Path) -> tuple[Path, list[str]]:
     with tempfile.TemporaryDirectory(dir=incoming) as scratch:
         path = Path(shutil.copyfile(backup, Path(scratch, FILE)))  # migrating would alter it
         with closing(Records(practice=records.practice, path=path)) as copy:
-            erasure.erase_again(
-                copy, [row["id"] for row in records.execute("SELECT * FROM erased")]
-            )
+            erasure.erase_again(copy, erasure.erased(records))
             bad = _copy_images(copy, backup.parent / "captures", records.captures)
             _copy_models(backup.parent, records.folder)
             adopt_strays(records)

@@ -30,6 +30,14 @@ def day(row: Row, column: str) -> date | None:
     raise InputError(f"{column} is {text!r}; write dates year first, as 2026-12-31.")
 
 
+def record_number(row: Row) -> str:
+    if re.fullmatch(r"\d+([.,]\d+)?E\+\d+|\d+[.,]0+", text := row["patient"], re.IGNORECASE):
+        raise InputError(
+            f"patient is {text!r}, as a spreadsheet spoils it. Save the column as text."
+        )
+    return text
+
+
 def lesion_number(row: Row) -> int:
     if not (found := re.fullmatch(r"0*([1-9]\d{0,3})([.,]0+)?", row["lesion"])):
         raise InputError(f"lesion is {row['lesion']!r}; give its number for this patient, from 1.")

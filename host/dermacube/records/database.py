@@ -35,9 +35,12 @@ def connect(path: Path, *, practice: bool) -> sqlite3.Connection:
 
 
 def is_damaged(path: Path) -> bool:
+    """Or not ours at all."""
     with explained(path), closing(sqlite3.connect(path, _LOCK_TIMEOUT_S)) as db:
         try:
-            return bool(db.execute("PRAGMA integrity_check").fetchone()[0] != "ok")
+            checks = ("integrity_check", "application_id")
+            soundness, kind = (db.execute(f"PRAGMA {name}").fetchone()[0] for name in checks)
+            return soundness != "ok" or kind not in (_REAL, _PRACTICE)
         except sqlite3.OperationalError:  # locked or unreadable, which is not damage
             raise
         except sqlite3.DatabaseError:

@@ -1,40 +1,62 @@
 """Erasing a patient or an unassigned image, to the last byte, also from what a restore replaced."""
 
 import shutil
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 
-from dermacube.records.rows import Image
+from dermacube.core.errors import NotFoundError
+from dermacube.files import receipts
+from dermacube.files.capture import read_origin
+from dermacube.records.rows import Image, Patient
 from dermacube.records.store import Records
 from dermacube_probe.protocol import storage
 
 REPLACED, INCOMING = "replaced", "incoming"
 
+_ERASED = "erased.txt"  # the table of that name again, for when the database is lost
 _IMAGES = """
 WHERE id = ?1 OR visit_id IN (
     SELECT visit.id FROM visit JOIN lesion ON lesion.id = lesion_id WHERE patient_id = ?1
 )"""
+_REASSIGNED = "SELECT 1 FROM audit WHERE patient_id IS NULL AND row_id = ? AND action = ?"
+
+
+def find(records: Records, name: str) -> Patient:
+    """By record number or id; also one who is now only in what a restore replaced."""
+    with suppress(NotFoundError):
+        return records.patient_called(name)
+    for replaced in _replaced(records):
+        with suppress(NotFoundError):
+            return replaced.patient_called(name)
+    return records.patient_called(name)
 
 
 def erase(records: Records, row_id: str) -> None:
     """The decision is saved first, so that `finish` completes it after a kill."""
+    patient, ids = records.first(Patient, "WHERE id = ?", row_id), {row_id}
+    for replaced in _replaced(records):  # entered twice, before a restore and after it
+        earlier = patient and replaced.numbered(patient.number)
+        if earlier and not records.first(Patient, "WHERE id = ?", earlier.id):
+            ids.add(earlier.id)
+    for path in (records.folder / REPLACED).glob("*.damaged"):  # no one patient can be taken out
+        storage.remove_durably(path)
     with records.transaction():
-        records.execute("REPLACE INTO erased (id) VALUES (?)", row_id)
-        _delete(records, row_id)
+        for each in ids:
+            records.execute("REPLACE INTO erased (id) VALUES (?)", each)
+            _delete(records, each)
         records.note("erased", row_id)
     finish(records)
 
 
 def finish(records: Records) -> None:
-    if not (
-        ids := [row["id"] for row in records.execute("SELECT id FROM erased WHERE NOT finished")]
-    ):
+    if not (ids := [row[0] for row in records.execute("SELECT id FROM erased WHERE NOT finished")]):
         return
-    for path in sorted((records.folder / REPLACED).glob("*.sqlite")):
-        with closing(Records(practice=records.practice, path=path)) as replaced:
-            _erase_from(replaced, records, ids)
-    for path in (records.folder / REPLACED).glob("*.damaged"):  # no one patient can be taken out
-        storage.remove_durably(path)
+    for replaced in _replaced(records):
+        _erase_from(replaced, records, ids)
+    storage.write_durably(records.folder / _ERASED, "\n".join(erased(records)).encode())
     for (file,) in records.execute("SELECT file FROM doomed_file"):
+        if origin := read_origin(records.captures / file):
+            receipts.forget(origin[0])
         storage.remove_durably(records.captures / file)
     with records.transaction():  # which every import holds while it copies
         for partial in records.captures.glob(f".*{storage.PARTIAL}"):
@@ -47,6 +69,12 @@ def finish(records: Records) -> None:
             records.execute("UPDATE erased SET finished = 1 WHERE id = ?", row_id)
 
 
+def erased(records: Records) -> list[str]:
+    path = records.folder / _ERASED
+    listed = path.read_text(errors="replace").split() if path.exists() else []
+    return sorted({*listed, *(row[0] for row in records.execute("SELECT id FROM erased"))})
+
+
 def erase_again(records: Records, ids: list[str]) -> None:
     """In a copy from before those erasures. Its files go at the next `finish`."""
     with records.transaction():
@@ -55,19 +83,21 @@ def erase_again(records: Records, ids: list[str]) -> None:
             _delete(records, row_id, spare_images=True)
 
 
+def _replaced(records: Records) -> Iterator[Records]:
+    for path in sorted((records.folder / REPLACED).glob("*.sqlite")):
+        with closing(Records(practice=records.practice, path=path)) as replaced:
+            yield replaced
+
+
 def _erase_from(replaced: Records, live: Records, ids: list[str]) -> None:
     """An image that only the replaced records knew as the patient's is now unassigned."""
-    with replaced.transaction():
+    with replaced.transaction(), live.transaction():
         for row_id in ids:
             for image in replaced.select(Image, _IMAGES, row_id):
-                with live.transaction():
-                    if stray := live.first(
-                        Image, "WHERE file = ? AND visit_id IS NULL", image.file
-                    ):
-                        live.execute("REPLACE INTO erased VALUES (?, 1)", stray.id)
-                        _delete(live, stray.id)
-                    elif not live.first(Image, "WHERE file = ?", image.file):
-                        live.execute("REPLACE INTO doomed_file VALUES (?)", image.file)
+                if not (now := live.first(Image, "WHERE file = ?", image.file)):
+                    live.execute("REPLACE INTO doomed_file VALUES (?)", image.file)
+                elif not (now.visit_id or live.execute(_REASSIGNED, now.id, "image changed")):
+                    _delete(live, now.id)
             _delete(replaced, row_id)
     replaced.execute("VACUUM")
 
@@ -77,8 +107,10 @@ def _delete(records: Records, row_id: str, *, spare_images: bool = False) -> Non
     for image in records.select(Image, _IMAGES, row_id):
         if spare_images and image.id != row_id:
             records.execute("UPDATE image SET visit_id = NULL WHERE id = ?", image.id)
+            records.note("image changed", image.id)
             continue
         records.execute("INSERT OR IGNORE INTO erased VALUES (?, 1)", image.id)
         records.execute("REPLACE INTO doomed_file VALUES (?)", image.file)
+        records.execute("DELETE FROM audit WHERE patient_id IS NULL AND row_id = ?", image.id)
         records.execute("DELETE FROM image WHERE id = ?", image.id)
     records.execute("DELETE FROM patient WHERE id = ?", row_id)

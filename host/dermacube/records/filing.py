@@ -47,7 +47,13 @@ def examined(records: Records, path: Path, mm_per_px: float | None = None) -> Im
     # Its own name may be the patient's.
     image = Image(None, f"{uuid.uuid4().hex}{suffix}", digest(path), made, mm_per_px)
     checked(asdict(image), Image)
-    return records.first(Image, "WHERE sha256 = ?", image.sha256) or image
+    known = records.first(Image, "WHERE sha256 = ?", image.sha256) or image
+    if mm_per_px and known.mm_per_px != mm_per_px:
+        raise InputError(
+            f"{path.name} is filed already, with the scale {known.mm_per_px or 'unknown'}. "
+            "To change that, leave it unassigned, erase it, and import it again."
+        )
+    return known
 
 
 def check_free(records: Records, image: Image, visit: Visit, name: str) -> None:

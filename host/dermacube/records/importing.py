@@ -35,6 +35,7 @@ _PHOTOGRAPH_COLUMNS: dict[str, tuple[str, ...]] = {
     "given_name": ("first_name",),
     "born": ("date_of_birth", "dob"),
     **dict.fromkeys(("sex", "site", "immersion", "mm_per_px", *OUTSIDE_USE), ()),
+    "biopsied": ("previously_biopsied",),
 }
 _READING_COLUMNS: dict[str, tuple[str, ...]] = {
     "lesion": _LESION,
@@ -58,7 +59,7 @@ def import_photographs(records: Records, folder: Path, table: Path) -> list[Imag
     """Patients, lesions and visits are added as needed. Importing again adds only what is new."""
     found = inputs.by_name((p for p in inputs.walk(folder) if inputs.is_picture(p)), folder)
     planned = []
-    for where, row in _rows(table, _PHOTOGRAPH_COLUMNS):
+    for where, row in _rows(table, _PHOTOGRAPH_COLUMNS, *OUTSIDE_USE):
         with cells.at(where):
             path = inputs.the_one_named(row["file"], found, folder)
             image = filing.examined(records, path, number(row, "mm_per_px", " mm"))
@@ -93,8 +94,8 @@ def import_readings(records: Records, table: Path, study: Study | None = None) -
     return len(seen)
 
 
-def _rows(table: Path, columns: dict[str, tuple[str, ...]]) -> list[tuple[str, Row]]:
-    if not (rows := read_table(table, columns)):
+def _rows(table: Path, columns: dict[str, tuple[str, ...]], *vital: str) -> list[tuple[str, Row]]:
+    if not (rows := read_table(table, columns, vital)):
         raise InputError(f"{table} has no rows under its header.")
     return rows
 
@@ -122,7 +123,7 @@ def _patient(records: Records, row: Row) -> Patient:
         raise InputError("the patient's record number is missing.")
     given: dict[str, object] = {name: row[name] for name in ("family_name", "given_name")}
     given |= {"born": cells.day(row, "born"), "sex": cells.choice(row, "sex", _SEXES)}
-    patient = records.numbered(row["patient"]) or Patient(number=row["patient"])
+    patient = records.numbered(cells.record_number(row)) or Patient(number=row["patient"])
     for name, value in given.items():
         if value and (known := getattr(patient, name)) and fold(str(known)) != fold(str(value)):
             raise InputError(f"{name} is {value}, but that of patient {patient.number} is {known}.")
@@ -131,7 +132,7 @@ def _patient(records: Records, row: Row) -> Patient:
 
 
 def _read_lesion(records: Records, row: Row, study: Study | None) -> Lesion:
-    found = [records.numbered(row["patient"])] if row["patient"] else []
+    found = [records.numbered(cells.record_number(row))] if row["patient"] else []
     if code := row["subject"]:
         subjects = [records.subject(s, code) for s in ([study] if study else records.select(Study))]
         found += [*filter(None, subjects)] or [None]

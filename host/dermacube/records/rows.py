@@ -39,6 +39,7 @@ OUTSIDE_USE = {
     "mucosal": "mucosal",
     "tattooed": "tattooed",
 }
+LASTING = ("biopsied", "mucosal", "tattooed")
 
 
 def now() -> str:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from dermacube.core.errors import InputError
 from dermacube.records import histology
-from dermacube.records.rows import Lesion, Patient, Reading, Study, Visit, fold, now, today
+from dermacube.records.rows import LASTING, Lesion, Patient, Reading, Study, Visit, fold, now, today
 from dermacube.records.store import R, Records
 
 _CODE = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]{0,19}")
@@ -47,8 +47,16 @@ def visit_on(records: Records, lesion: Lesion, day: date) -> Visit:
         return same[0]
     earlier = [visit for visit in visits if visit.day < day] or [Visit(lesion.id)]
     last = earlier[-1]
-    lasting = {"biopsied": last.biopsied, "mucosal": last.mucosal, "tattooed": last.tattooed}
+    lasting = {name: any(getattr(visit, name) for visit in earlier) for name in LASTING}
     return replace(Visit(lesion.id, day, immersion=last.immersion), **lasting)
+
+
+def check_ready(records: Records, visit_id: str) -> Visit:
+    """A form from before the patient's enrolment has not been locked."""
+    _, _, visit, study = records.case(visit_id)
+    if study and study.blinded and not visit.locked:
+        raise InputError("This study is blinded. Complete and lock the case form first.")
+    return visit
 
 
 def _lock(records: Records, visit: Visit) -> str | None:

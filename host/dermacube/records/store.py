@@ -16,6 +16,7 @@ from dermacube.core.errors import InputError, NotFoundError
 from dermacube.files.home import data_folder
 from dermacube.records import database
 from dermacube.records.rows import (
+    LASTING,
     Analysis,
     Case,
     Image,
@@ -41,7 +42,7 @@ _PARENTS: dict[type[Row], type[Row]] = {
     Reading: Lesion,
     Lesion: Patient,
 }
-_UNAUDITED = ("id", "search", "result", "outline", "thumbnail", "sha256", "map_x", "map_y")
+_UNAUDITED = ("id", "file", "search", "result", "outline", "thumbnail", "sha256", "map_x", "map_y")
 
 
 class Event(NamedTuple):
@@ -135,8 +136,12 @@ class Records:
         ]
 
     def case(self, visit_id: str) -> Case:
+        """What any earlier visit found of the lesion for good holds for this one too."""
         lesion = self.get(Lesion, (visit := self.get(Visit, visit_id)).lesion_id)
         patient = self.get(Patient, lesion.patient_id)
+        so_far = [other for other in self.visits(lesion) if other.day <= visit.day]
+        lasting = {name: any(getattr(other, name) for other in so_far) for name in LASTING}
+        visit = msgspec.structs.replace(visit, **lasting)
         return Case(patient, lesion, visit, self.study_of(patient))
 
     def study_of(self, patient: Patient) -> Study | None:

@@ -3,14 +3,15 @@
 import csv
 import io
 import json
-from collections.abc import Mapping, Sequence
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 
 from dermacube.analysis.recommendation import scores
 from dermacube.core.comparison import Comparison
 from dermacube.core.diagnoses import DIAGNOSES
-from dermacube.core.result import Result
+from dermacube.core.result import Fault, Result
 from dermacube.report.wording import percent
 from dermacube_probe.protocol.messages import Welcome
 
@@ -42,6 +43,24 @@ def comparison_lines(comparison: Comparison) -> list[str]:
     ]
     lines += [f"  {reason.message}" for reason in comparison.reasons]
     return [printable(line) for line in lines + [f"  {note}" for note in comparison.notes]]
+
+
+def fault_lines(faults: Iterable[Fault]) -> list[str]:
+    return [
+        line
+        for fault in faults
+        for label, words in (
+            ("", fault.message),
+            ("Evidence", fault.evidence),
+            ("Action", fault.action),
+        )
+        for line in textwrap.wrap(
+            words,
+            96,
+            initial_indent=f"    {label:10}" if label else "  ",
+            subsequent_indent=" " * 14,
+        )
+    ]
 
 
 def standing_lines(standing: Welcome) -> list[str]:

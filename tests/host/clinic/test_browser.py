@@ -151,8 +151,9 @@ def test_a_press_belongs_only_to_the_page_that_is_open(screen, records, new_visi
     with console("--probe", "sim") as address:
         left = screen(f"{address}visits/{first.visit.id}")
         expect(left.locator("#hints")).to_have_text("Ready")
-        page = screen(f"{address}visits/{second.visit.id}")
+        page = screen(f"{address}lesions/{second.lesion.id}")
         expect(left.locator("#hints")).to_have_text("Another lesion has been selected.")
+        page.goto(f"{address}visits/{second.visit.id}")
         expect(page.locator("#hints")).to_have_text("Ready")
         press(page, "Patients")
         page.wait_for_timeout(600)

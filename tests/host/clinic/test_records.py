@@ -92,6 +92,27 @@ def test_a_retake_cannot_hide_a_biopsy(book, new_visit, add, capture_file, follo
     assert "Consider biopsy" in book.verdict(book.entry(mild)).cautions[0]
 
 
+def test_a_retake_cannot_hide_a_change(book, new_visit, add, follow_ups):
+    add(follow_ups[0], first := new_visit())
+    later = new_visit(lesion=first.lesion, day=date(2026, 9, 1))
+    _, retake = (add(follow_ups[n], later) for n in (2, 1))
+    assert "Changed: area" in book.verdict(book.entry(retake)).cautions[0]
+
+
+def test_a_lost_picture_is_told_and_not_taken_for_no_change(book, new_visit, add, follow_ups):
+    lost = book.entry(add(follow_ups[0], first := new_visit())).image
+    image = add(follow_ups[1], new_visit(lesion=first.lesion, day=date(2026, 9, 1)))
+    (book.records.captures / lost.file).unlink()
+    fresh = Casebook(book.records)
+    assert "Not compared" in fresh.verdict(fresh.entry(image)).cautions[0]
+
+
+def test_a_tattoo_holds_for_later_visits_whenever_it_is_entered(book, new_visit, add, photo_file):
+    image = add(photo_file(), later := new_visit())
+    new_visit(lesion=later.lesion, day=date(2025, 1, 1), tattooed=True)
+    assert book.entry(image).result.reasons[0].code == "outside-use"
+
+
 def test_a_simulated_capture_stays_out_of_real_records(capture_file):
     with open_casebook() as real, pytest.raises(InputError, match="simulated"):
         filing.examined(real.records, capture_file)
@@ -288,6 +309,28 @@ def test_a_restore_keeps_what_it_replaces(records, run, new_visit, add, photo_fi
         assert replaced.get(Image, later.id) == later
     run("records", "restore", kept, "--practice")
     assert records.get(Image, later.id) == later
+
+
+def test_an_erasure_outlives_the_database_and_reaches_replaced_records(
+    records, planted, own_home, tmp_path, run
+):
+    backup.back_up(records, tmp_path / "backup")
+    rules.save(records, Patient("Plugh", number="9"))
+    backup.restore(tmp_path / "backup", practice=True)
+    run("records", "erase", "9", "--practice", "--yes")
+    erasure.erase(records, planted.case.patient.id)
+    records.close()
+    records.path.write_bytes(b"ruined" * 1000)
+    for _ in range(2):
+        backup.restore(tmp_path / "backup", practice=True)
+    assert [w for w in (b"xyzzy", b"plugh", b"ruined") if w in everything(own_home)] == [b"ruined"]
+
+
+def test_another_program_s_database_is_no_backup(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "other.sqlite")) as db:
+        db.execute("CREATE TABLE other (a)")
+    with pytest.raises(InputError, match="is no backup"):
+        backup.restore(tmp_path / "other.sqlite")
 
 
 def test_a_backup_restores_a_ruined_computer(records, planted, own_home, tmp_path, run):

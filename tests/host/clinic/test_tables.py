@@ -52,12 +52,18 @@ def test_a_table_as_people_save_it_files_each_photograph_once(records, load, tex
         ("sub/é", "missing", "no photograph"),
         ("sub/é", "a", "same picture"),
         ("yes,", "yes,30", "mm per px"),
+        ("jpg,007,Müller,1,2026-08", "jpg,1.23457E+11,,1,2026-08", "spreadsheet"),
     ],
 )
 def test_one_wrong_row_imports_nothing(records, load, old, new, cause):
     with pytest.raises(InputError, match=f"line 3: .*{cause}"):
         load(CLEAN.replace(old, new))
     assert records.select(Patient) == list(records.captures.glob("*")) == []
+
+
+def test_a_column_that_may_put_a_lesion_outside_use_is_never_passed_over(load):
+    with pytest.raises(InputError, match="column is_ulcer"):
+        load(CLEAN.replace("ulcerated", "Is ulcer?"))
 
 
 def test_readings_come_from_a_table_and_a_later_one_corrects_them(records, load):

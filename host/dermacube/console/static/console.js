@@ -34,6 +34,8 @@ document.addEventListener("submit", async (event) => {
 
 document.addEventListener("click", ({ target }) => {
   if (target.dataset.opens) document.getElementById(target.dataset.opens).showModal();
+  const download = target.closest("a[href*='/export/'], a[href*='.csv']");
+  if (download) download.search = new URLSearchParams({ operator: operator.value });
   if (target.matches(".cancel")) target.closest("dialog").close();
 });
 

@@ -1,0 +1,84 @@
+"""A probe on the bench. It is driven pulse by pulse, so a failed self-test is no bar."""
+
+import logging
+import time
+import uuid
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+import numpy as np
+
+from dermacube.bench.recognition import recognise
+from dermacube.core.capture import Capture
+from dermacube.core.errors import TargetError
+from dermacube.link import upkeep
+from dermacube.link.operator import Operator
+from dermacube.link.probe import Probe
+from dermacube_probe.protocol.instrument import Band, Drive, ScanRecord
+from dermacube_probe.protocol.messages import Frames
+from dermacube_probe.protocol.upkeep import Flash, Flashed
+from dermacube_targets import Target
+
+log = logging.getLogger(__name__)
+
+WHITE_LEVEL = 0.62  # of the sensor's range, which leaves room for the brightest and coldest LEDs
+DARK = Drive(0, 0, 10_000)
+_STEADY_WIDTH_US, _SPARE_V, _MOST_DROOP_V = 500, 1.1, 2.2
+
+
+class Bench:
+    def __init__(
+        self, probe: Probe, operator: Operator | None, targets: Mapping[str, Target]
+    ) -> None:
+        self.probe, self.operator, self.targets = probe, operator, targets
+        self.bands, self.waited_s = probe.instrument.bands, 0.0
+
+    def drive(self, band: Band, current_a: float, width_us: int) -> Drive:
+        """With the voltage to hold that current even from a weak reservoir."""
+        droop_v = 4 * current_a * width_us * 1e-6 / self.probe.instrument.capacitance_f
+        volts = round(band.forward_v + _SPARE_V + min(droop_v, _MOST_DROOP_V), 2)
+        return Drive(volts, current_a, width_us)
+
+    def white_drive(self, band: Band, level: float = WHITE_LEVEL) -> Drive:
+        charge_a_s = level * band.white_a_s
+        width_us = max(round(charge_a_s / band.max_current_a * 1e6), _STEADY_WIDTH_US)
+        return self.drive(band, min(charge_a_s / width_us * 1e6, band.max_current_a), width_us)
+
+    def flash(self, band: Band, drive: Drive) -> Flashed:
+        return upkeep.ask(self.probe, Flash(band.wavelength_nm, drive), Flashed)
+
+    def fire(self, band: Band | None, drive: Drive) -> Frames:
+        return upkeep.patiently(
+            lambda: self.probe.fire(band.wavelength_nm if band else None, drive)
+        )
+
+    def shoot(self, level: float = WHITE_LEVEL) -> Capture:
+        drives = [self.white_drive(band, level) for band in self.bands]
+        dark = Drive(0, 0, max(drive.width_us for drive in drives))
+        answers = list(map(self.fire, (None, *self.bands), (dark, *drives)))
+        frames = [answer.frames[0] for answer in answers]
+        pulses = tuple(frame.exposure for frame in frames)
+        record = ScanRecord(uuid.uuid4().hex, "", None, pulses, (), answers[-1].status, 0, 0, 0)
+        pixels = np.stack([frame.pixels for frame in frames])
+        made = datetime.now(UTC).isoformat("T", "seconds")
+        return Capture(self.probe.instrument, record, made, pixels, None)
+
+    def place(self, name: str) -> Target:
+        assert self.operator
+        started_s = time.monotonic()
+        self.operator.place(target := self.targets[name])
+        self.waited_s += time.monotonic() - started_s
+        log.info("Measuring the %s", target.title)
+        return target
+
+    def look_at(self, name: str, level: float = WHITE_LEVEL) -> Capture:
+        return self.known_as(self.place(name), self.shoot(level))
+
+    def known_as(self, wanted: Target, capture: Capture) -> Capture:
+        """Raises TargetError unless it shows that target."""
+        if (seen := recognise(capture, self.targets)) == wanted.name:
+            return capture
+        if seen == "black":
+            raise TargetError("missing-target", f"The {wanted.title} is missing. Put it in place.")
+        found = f"the {self.targets[seen].title}" if seen else "no known target"
+        raise TargetError("wrong-target", f"This is {found}, not the {wanted.title}. Change it.")

@@ -1,0 +1,143 @@
+"""How each band's light lies on the field, before any flat-field correction."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from dermacube.bench.recognition import signal_of
+from dermacube.core.arrays import Floats
+from dermacube.core.calibration import Calibration
+from dermacube.core.capture import Capture
+from dermacube.imaging.signal import patch_means
+from dermacube_probe.protocol.instrument import Band, Optics
+from dermacube_targets import Target
+
+COARSE_PX, _SQUARE = 10, 5  # a square of five by five coarse pixels is a millimetre across
+_NINE, _CORNERS = (1 / 6, 1 / 2, 5 / 6), (0.05, 0.95)
+_SIDES = (
+    "right",
+    "lower right",
+    "bottom",
+    "lower left",
+    "left",
+    "upper left",
+    "top",
+    "upper right",
+)
+
+
+@dataclass(frozen=True)
+class Illumination:
+    white: Floats  # bands x coarse rows x coarse columns: counts from a perfect white, as seen
+    strip: Floats  # bands x patches: counts, less glare
+    glare: Floats  # for each band, as a share of the field's mean
+
+    @classmethod
+    def seen(cls, capture: Capture, tile: Target) -> Self:
+        optics, signal = capture.instrument.optics, signal_of(capture)
+        certified = tile.reflectance(capture.instrument.wavelengths_nm)[0]
+        bands = (lit_by(signal[index], optics, grey) for index, grey in enumerate(certified))
+        return cls(*map(np.array, zip(*bands, strict=True)))
+
+    @classmethod
+    def calibrated(cls, calibration: Calibration) -> Self:
+        glare = np.full(len(calibration.white_counts), calibration.glare)
+        white = calibration.white_counts
+        return cls(
+            white + calibration.glare * white.mean((1, 2), keepdims=True),
+            calibration.strip_counts,
+            glare,
+        )
+
+    @classmethod
+    def median(cls, several: Sequence[Self]) -> Self:
+        """Over placements, which leaves out the tile's own blemishes."""
+        parts = zip(*((each.white, each.strip, each.glare) for each in several), strict=True)
+        return cls(*(np.median(part, axis=0) for part in parts))
+
+    def strip_greys(self, optics: Optics) -> Floats:
+        """Bands x patches: each against the field beside it, over what it should be."""
+        nominal = [patch.reflectance for patch in optics.strip]
+        return np.asarray(self.strip / [_beside(white, optics) for white in self.white] / nominal)
+
+
+def lit_by(counts: Floats, optics: Optics, certified: float) -> tuple[Floats, Floats, float]:
+    """One band's part of an Illumination. Glare is what the darkest patches have too much of."""
+    field = coarse(counts[optics.field.slices()])
+    patches, mean = patch_means(counts, optics), max(float(field.mean()), 1e-3)
+    nominal = np.array([patch.reflectance for patch in optics.strip])
+    stray = (patches - nominal * _beside(field / certified, optics))[
+        nominal == nominal.min()
+    ].mean()
+    return np.maximum(field, 1e-3) / certified, patches - stray, float(stray / mean)
+
+
+def coarse(image: Floats, by: int = COARSE_PX) -> Floats:
+    size = [side // by for side in image.shape[::-1]]
+    return cv2.resize(image.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+
+
+def squares(white: Floats) -> Floats:
+    """The heat map: each square millimetre over the brightest."""
+    means = coarse(white, _SQUARE)
+    return np.asarray(means / means.max())
+
+
+def uniformity(white: Floats) -> dict[str, float]:
+    means = squares(white)
+    nine, corners = (
+        np.array([_at(means, x, y) for x in places for y in places]) for places in (_NINE, _CORNERS)
+    )
+    return {
+        "uniformity_percent": 100 * means.min(),
+        "nine_point_percent": 100 * nine.min() / nine.mean(),
+        "corner_percent": 100 * corners.min() / nine.mean(),
+        "tilt_percent": 100 * abs(tilt(means)),
+        "hot_spot_percent": 100 * roughness(means).max(),
+    }
+
+
+def tilt(image: Floats) -> complex:
+    """The rise in its logarithm from edge to edge: rightwards, and, as the imaginary part, down."""
+    _, rightwards, down = np.linalg.lstsq(_terms(image.shape, 1), np.log(image).ravel())[0]
+    return complex(rightwards, down)
+
+
+def roughness(image: Floats, degree: int = 4) -> Floats:
+    """Its logarithm, less the nearest smooth surface."""
+    terms, log = _terms(image.shape, degree), np.log(image).ravel()
+    return np.asarray((log - terms @ np.linalg.lstsq(terms, log)[0]).reshape(image.shape))
+
+
+def led_to_aim(white: Floats, band: Band) -> tuple[int, str] | None:
+    """The LED that stands nearest the dim side, counted from 0; and what to do with it."""
+    if not band.led_angles_deg:
+        return None
+    dim_deg = math.degrees(np.angle(-tilt(squares(white))))
+    apart_deg = [abs((angle - dim_deg + 180) % 360 - 180) for angle in band.led_angles_deg]
+    led = int(np.argmin(apart_deg))
+    side = _SIDES[round(band.led_angles_deg[led] / 45) % len(_SIDES)]
+    return led, (
+        f"Tilt LED {led + 1} of the {band.wavelength_nm} nm band, at the {side} of the picture, "
+        "inwards, towards the middle."
+    )
+
+
+def _beside(white: Floats, optics: Optics) -> Floats:
+    rows = [slice(p.y // COARSE_PX, (p.y + p.height) // COARSE_PX) for p in optics.strip]
+    return np.array([max(white[part, 1:4].mean(), 1e-3) for part in rows])
+
+
+def _at(means: Floats, x: float, y: float) -> float:
+    place = (x * means.shape[1] - 0.5, y * means.shape[0] - 0.5)
+    return float(cv2.getRectSubPix(means, (1, 1), place)[0, 0])
+
+
+def _terms(shape: tuple[int, ...], degree: int) -> Floats:
+    y, x = np.meshgrid(*((np.arange(n) + 0.5) / n - 0.5 for n in shape), indexing="ij")
+    powers = [(total - down, down) for total in range(degree + 1) for down in range(total + 1)]
+    return np.stack([(x**i * y**j).ravel() for i, j in powers], axis=1)

@@ -1,0 +1,38 @@
+"""Each band's wavelength, from the ratio of two tiles whose spectra cross."""
+
+import cv2
+import numpy as np
+
+from dermacube.bench.illumination import Illumination, coarse
+from dermacube.bench.readings import Readings
+from dermacube.bench.recognition import signal_of
+from dermacube.core.capture import Capture
+from dermacube_targets import Target
+
+LEVEL = 0.4  # dim enough that a band on another's drive seldom clips
+_LEAST_COUNTS, _SAME_NM = 6, 14
+
+
+def wavelengths(capture: Capture, light: Illumination, tiles: Target, readings: Readings) -> None:
+    optics, signal = capture.instrument.optics, signal_of(capture)
+    nominal_nm = np.array(capture.instrument.wavelengths_nm)
+    fields = np.array([coarse(signal[i][optics.field.slices()]) for i in range(len(nominal_nm))])
+    means = fields.mean(axis=(1, 2), keepdims=True)
+    lit = means[:, 0, 0] > _LEAST_COUNTS
+    greys = (fields - np.median(light.glare[lit]) * means) / light.white
+    shades = np.log(np.maximum(greys[lit] / greys[lit].mean(axis=(1, 2), keepdims=True), 0.01))
+    rises = np.tensordot(nominal_nm[lit] - nominal_nm[lit].mean(), shades, 1) > 0
+    rising, falling = (
+        cv2.erode(side.view(np.uint8), np.ones((5, 5))) > 0 for side in (rises, ~rises)
+    )
+    if not (rising.any() and falling.any()):
+        return
+    ratios = np.median(greys[lit][:, rising], axis=1) / np.median(greys[lit][:, falling], axis=1)
+    up, down = tiles.reflectance(tiles.wavelengths_nm)
+    found_nm = np.interp(np.log(np.maximum(ratios, 1e-6)), np.log(up / down), tiles.wavelengths_nm)
+    found = dict(zip(nominal_nm[lit].tolist(), found_nm.tolist(), strict=True))
+    # A clipped band reads nearer the middle than it is, so one true match in a pair is enough.
+    moved = {nm: at for nm, at in found.items() if abs(at - nm) > _SAME_NM}
+    pairs = [(a, b) for a, at in moved.items() for b in moved if abs(at - b) < _SAME_NM]
+    for nm, at in found.items():
+        readings.note(nm, wavelength_error_nm=at - nm, swapped=any(nm in pair for pair in pairs))

@@ -1,0 +1,55 @@
+"""What the factory's and service's commands share: options, and a probe on a bench."""
+
+import getpass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from dermacube.cli import options
+from dermacube.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from dermacube.bench.bench import Bench
+    from dermacube.link.simulator import Simulator
+
+Probe = Annotated[str | None, Option("--probe", help="A paired probe's name or address, or sim.")]
+Operator = Annotated[str | None, Option("--operator", help="Who; by default, the login.")]
+Limits = Annotated[Path | None, Option("--limits", help="A TOML file of the site's own limits.")]
+Fixture = Annotated[
+    Path | None, Option(help="Run unattended: this program is given each target's name to place.")
+]
+
+
+def who(operator: str | None) -> str:
+    return operator or getpass.getuser()
+
+
+@contextmanager
+def open_bench(
+    probe: str | None,
+    unit: int | None = None,
+    faults: list[str] | None = None,
+    *,
+    certificates: Path | None = None,
+    fixture: Path | None = None,
+    calibrated: bool = False,
+    targets: bool = True,
+) -> Iterator[tuple["Bench", "Simulator | None"]]:
+    from dermacube.bedside.session import open_probe
+    from dermacube.bench.bench import Bench
+    from dermacube.bench.certificates import load_targets
+    from dermacube.cli.person import Fixture, Person
+
+    if not probe:
+        raise UsageError("Give --probe.")
+    loaded = load_targets(certificates)
+    scene = "black" if probe == "sim" else None
+    simulation = options.simulation(probe, unit=unit, faults=faults, scene=scene)
+    with open_probe(probe, simulation, calibrated=calibrated) as session:
+        if session.simulator:
+            session.simulator.target_faults = simulation.faults
+        hands = session.simulator or (Fixture(fixture) if fixture else Person())
+        yield Bench(session.probe, hands if targets else None, loaded), session.simulator

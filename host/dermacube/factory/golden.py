@@ -1,0 +1,29 @@
+"""Checking a station against a unit that is kept for the purpose."""
+
+from dermacube.bench.history import Paper
+from dermacube.bench.readings import Readings
+from dermacube.core.result import Fault
+
+# How far each may lie from the unit's own record. All of them depend on the targets or the room.
+_TOLERANCES = {
+    "output_percent": 4,
+    "uniformity_percent": 0.7,
+    "tilt_percent": 1,
+    "wavelength_error_nm": 4,
+    "mtf50_lp_mm": 1,
+    "scale_error_percent": 0.2,
+    "glare_percent": 0.3,
+    "leak_counts_per_ms": 0.6,
+}
+
+
+def disagreements(readings: Readings, record: Paper) -> list[Fault]:
+    evidence = [
+        f"{name}{f' at {nm} nm' * bool(nm)} is {now:.2f} and was {then:.2f}."
+        for name, most in _TOLERANCES.items()
+        for nm, then in record.readings.of(name).items()
+        if (now := readings.of(name).get(nm)) is not None and abs(now - then) > most
+    ]
+    action = "Clean the targets and check their certificates. If it stays, try another golden unit."
+    fault = Fault("station", "The station has drifted.", " ".join(evidence[:4]), action)
+    return [fault] if evidence else []

@@ -1,0 +1,50 @@
+"""What the factory and field service ask of a probe."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from dermacube.core.errors import ProbeError
+from dermacube.link.channel import A
+from dermacube.link.probe import Probe
+from dermacube_probe.protocol import upkeep as u
+from dermacube_probe.protocol import wire
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_S = {"allowance": 15, "hold": 60}
+
+T = TypeVar("T")
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Wait while the LEDs rest, or until the button is held."""
+    started_s, told = time.monotonic(), False
+    while True:
+        try:
+            return action()
+        except ProbeError as error:
+            if time.monotonic() - started_s >= _PATIENCE_S.get(error.code, 0):
+                raise
+            if not told and error.code == "hold":
+                log.info("%s", error)
+            told = True
+            time.sleep(0.25)
+
+
+def ask(probe: Probe, request: wire.Request, kind: type[A]) -> A:
+    return patiently(lambda: probe.ask(request, kind))
+
+
+def examine(probe: Probe) -> u.Examination:
+    return ask(probe, u.Examine(), u.Examination)
+
+
+def papers(probe: Probe) -> list[bytes]:
+    found: list[bytes] = []
+    while page := ask(probe, u.GetPapers(len(found)), u.Papers).papers:
+        found += page
+        if len(found) > u.MOST_PAPERS:
+            raise ProbeError("garbled", "The probe's history has no end.")
+    return found

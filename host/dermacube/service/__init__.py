@@ -1,0 +1,1 @@
+"""Field service: diagnosis and upkeep."""

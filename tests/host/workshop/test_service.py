@@ -1,0 +1,128 @@
+import re
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dermacube_probe
+import trials
+from dermacube.bench import history
+from dermacube.bench.limits import load_limits
+from dermacube.core.errors import CalibrationError
+from dermacube.service import upkeep
+from workshop_trials import FIELD_FAULTS, diagnosed
+
+
+def codes(diagnosis):
+    return [fault.code for fault in diagnosis.findings]
+
+
+def test_a_sound_probe_has_no_finding_cold_or_warm(given):
+    for warmth in (0, 1, 0.3):
+        given.simulator.warm(warmth)
+        assert codes(diagnosed(given, {})) == []
+
+
+@pytest.mark.parametrize("fault", FIELD_FAULTS)
+def test_the_mildest_form_of_each_fault_is_named_alone(given, fault):
+    (found,) = diagnosed(given, {fault: 1}).findings
+    assert (found.code, bool(found.evidence), bool(found.action)) == (fault, True, True)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "dirty-window soiled-strip",
+        "no-camera dim-led",
+        "swapped-bands defocus",
+        "dead-led light-leak",
+    ],
+)
+def test_two_faults_are_both_named(given, pair):
+    assert set(codes(diagnosed(given, dict.fromkeys(pair.split(), 1.5)))) == set(pair.split())
+
+
+def test_with_no_target_it_says_what_it_could_not_test_or_tell_apart(given):
+    found = diagnosed(given, {"soiled-strip": 2, "dead-led": 1}, targets=False)
+    assert [(f.code, f.or_else) for f in found.findings] == [
+        ("dead-led", ()),
+        ("soiled-strip", ("dirty-window",)),
+    ]
+    assert {"Scratches", "Wired to another band's output"} <= set(found.untested)
+    assert [failure.code for failure in given().probe.standing().self_test] == ["dead-led"]
+
+
+def test_recalibrating_hides_no_fault_and_can_be_undone(given):
+    probe, limits = given().probe, load_limits("service")
+    old = probe.standing().calibration_id
+    with pytest.raises(CalibrationError, match="would hide"):
+        upkeep.recalibrate(given("dim-led:1"), limits, "")
+    history.add(probe, history.Paper(kind="part", note="LEDs"))
+    assert upkeep.recalibrate(given("dim-led:1"), limits, "").id == probe.standing().calibration_id
+    assert codes(diagnosed(given, {"dim-led": 1})) == []
+    assert upkeep.go_back(probe, "").id == probe.standing().calibration_id == old
+
+
+@pytest.mark.parametrize("fault", ["soiled-strip", "shorted-led", "dim-led", "shorted-band"])
+def test_the_bedside_refuses_a_drifted_probe(rig, models, fault):
+    assert trials.reasons(rig, models, np.random.default_rng(0), {fault: 1})
+
+
+def test_the_commands_give_a_bundle_a_history_and_the_captures_at_risk(run, tmp_path, monkeypatch):
+    run("service", "--probe=sim")
+    run("capture", "--probe=sim", "--out=Xyzzy.ome.tif")
+    refused = run("capture", "--probe=sim", "--fault=dim-led", status=1)
+    assert "dermacube service" in refused.stdout
+    run("service", "part", "battery cell", "--probe=sim")
+    faults = "--fault=dead-led", "--fault=expired-calibration"
+    told = run("service", "--probe=sim", *faults, "--bundle=b.json", status=1).stdout
+    assert re.search("no light.*Evidence.*Action.*over its age.*passed.*battery cell", told, re.S)
+    assert len(run("service", "captures", "--probe=sim").stdout.splitlines()) == 2
+
+    monkeypatch.setenv("DERMACUBE_HOME", str(tmp_path / "another computer"))
+    assert run("service", "read", "b.json", status=1).stdout == told
+    assert "Self-test" in run("service", "read", "b.json", "--log").stdout
+    assert "xyzzy" not in (tmp_path / "b.json").read_text().lower()
+
+
+@pytest.fixture
+def wheel(tmp_path):
+    def wheel(name, old, new):
+        package = Path(dermacube_probe.__file__).parent
+        with zipfile.ZipFile(path := tmp_path / f"{name}.whl", "w") as archive:
+            for file in (*package.rglob("*.py"), *package.glob("*.toml")):
+                text = file.read_text().replace(old, new)
+                archive.writestr(str(file.relative_to(package.parent)), text)
+        return path
+
+    return wheel
+
+
+def test_an_update_is_kept_only_if_it_works_and_can_be_rolled_back(run, wheel):
+    def firmware():
+        return run("status", "--probe=sim", "--json").results[0]["instrument"]["firmware"]
+
+    installed = dermacube_probe.__version__
+    run("service", "rollback", "--probe=sim", status=1)
+    run("service", "update", wheel("good", f'"{installed}"', '"9.9"'), "--probe=sim")
+    assert firmware() == "9.9"
+    bad = wheel("bad", "_PLAUSIBLE_LIGHT = (0.15", "_PLAUSIBLE_LIGHT = (2")
+    assert "fails its self-test" in run("service", "update", bad, "--probe=sim", status=1).stderr
+    assert firmware() == "9.9"
+    run("service", "rollback", "--probe=sim")
+    assert firmware() == installed
+
+
+def test_identity_and_calibration_move_to_a_new_card(run, own_home, tmp_path):
+    run("factory", "--probe=sim", "--serial=DC-7")
+    run("service", "save-identity", "saved", "--probe=sim")
+    (card := own_home / "simulated/unit-0").rename(old := tmp_path / "old card")
+    other = run("service", "load-identity", "saved", "--probe=sim", "--unit=5", status=1)
+    assert "--new-computer" in other.stderr
+    run("service", "load-identity", "saved", "--probe=sim")
+    for name in ("secret.key", "identity-1.json", "calibrations/current"):
+        assert (card / name).read_bytes() == (old / name).read_bytes()
+    assert re.search(
+        "DC-7: no fault.*factory.*new card", run("service", "--probe=sim").stdout, re.S
+    )

@@ -1,0 +1,63 @@
+"""Trials of the factory station and of field service, against the twin's truth."""
+
+from contextlib import contextmanager
+from datetime import timedelta
+
+import numpy as np
+
+from dermacube.bedside.session import Simulation, open_probe
+from dermacube.bench.bench import Bench
+from dermacube.bench.certificates import load_targets
+from dermacube.bench.illumination import Illumination, uniformity
+from dermacube.bench.limits import load_limits
+from dermacube.service.diagnosis import diagnose
+from dermacube_twin.faults import UNIT_FAULTS
+from dermacube_twin.window import Window
+from rig import open_rig
+
+FACTORY_ONLY = ("wrong-led", "flicker", "poor-heat-sink")
+# With one of these there is no light, or no picture, to find another by.
+BLINDING = ("overheating", "low-battery", "stuck-dac", "stuck-adc", "no-camera", "shorted-band")
+FIELD_FAULTS = (*(f for f in UNIT_FAULTS if f not in FACTORY_ONLY), "expired-calibration")
+
+
+@contextmanager
+def bench_with(unit, *, calibrated=True):
+    """Gives a function from faults to the bench, with the twin as its own process."""
+    with open_probe("sim", Simulation(unit, "black"), calibrated=calibrated) as session:
+
+        def given(*faults, targets=True):
+            session.simulator.target_faults = faults
+            session.simulator.show("black", 0, faults)
+            return Bench(session.probe, session.simulator if targets else None, load_targets())
+
+        given.simulator = session.simulator
+        yield given
+
+
+def diagnosed(given, faults, **options):
+    """`faults` gives each one's strength."""
+    named = [f"{name}:{value}" for name, value in faults.items() if name != "expired-calibration"]
+    later = timedelta(400 * faults.get("expired-calibration", 0))
+    return diagnose(given(*named, **options), load_limits("service"), later=later)
+
+
+def true_uniformity_percent(rig, band):
+    light = Window(rig.unit).illumination(band)[rig.field.slices()]
+    squares = light.reshape(20, 50, 24, 50).mean(axis=(1, 3))
+    return 100 * squares.min() / squares.max()
+
+
+def uniformities(unit, rng, aim_percent=None):
+    """Each band's, measured and true. With an aim, one LED is bent until its band is near that."""
+    with open_rig(unit, calibrated=False) as rig:
+        bands = range(len(rig.unit.leds))
+        band, led = rng.integers(len(bands)), rng.integers(4)
+        rig.unit.warmth = rng.random()
+        while aim_percent and true_uniformity_percent(rig, band) > aim_percent:
+            rig.unit.bends_mm[band, led] += 0.2
+        rig.stage.bend(0, 0, 0)
+        bench, white = Bench(rig, rig, load_targets()), load_targets()["white"]
+        lights = [Illumination.seen(bench.look_at("white"), white) for _ in range(3)]
+        measured = [uniformity(w)["uniformity_percent"] for w in Illumination.median(lights).white]
+        return np.array([measured, [true_uniformity_percent(rig, band) for band in bands]])

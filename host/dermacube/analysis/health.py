@@ -22,7 +22,7 @@ _INFRARED_NM, _INFRARED_DRIFT_PER_K = 850, 0.005
 def check_probe(capture: Capture, calibration: Calibration, seen: Corrected) -> list[Check]:
     status, pulses = capture.record.status, capture.record.exposures[1:]
     bands_nm = capture.instrument.wavelengths_nm
-    light = np.array([p.photodiode_v for p in pulses]) / calibration.photodiode_v
+    light = _light(capture, calibration)
     output = light * calibration.charge_a_s / [max(p.drive.charge_a_s, 1e-9) for p in pulses]
     droop_v = max(sum(p.before_v - p.after_v for p in pulses), 1e-3)
     capacitance_f = sum(p.current_a * p.drive.width_us * 1e-6 for p in pulses) / droop_v
@@ -43,14 +43,21 @@ def check_probe(capture: Capture, calibration: Calibration, seen: Corrected) -> 
                 "was calibrated. Clean the window; if it recurs, run `dermacube service`."),
         at_most("Haze on the window", 100 * seen.excess_glare, 1.2, "%", "dirty-window",
                 "The window is smeared. Clean it; if it recurs, run `dermacube service`."),
-        at_most("Change in the strip", 100 * strip_change(capture, seen), 6, "%", "soiled-strip",
-                f"The reference strip is soiled. Clean the window. If it recurs: {_SERVICE}"),
+        at_most("Change in the strip", 100 * strip_change(capture, calibration, seen), 6, "%",
+                "soiled-strip", f"The reference strip is soiled. {_SERVICE}"),
         at_most("New hot pixels", 100 * seen.new_hot_share, 0.05, "%", "hot-pixels",
                 f"The sensor has many new hot pixels. {_SERVICE}"),
         at_most("Blur", blur_px(capture, seen, orange), 1.7, "px", "defocus",
                 f"The camera is out of focus. Reseat the window. If it recurs: {_SERVICE}"),
     ]
     # fmt: on
+
+
+def _light(capture: Capture, calibration: Calibration) -> np.ndarray:
+    """Of each band by the photodiode, against the calibration's reference pulse."""
+    return (
+        np.array([p.photodiode_v for p in capture.record.exposures[1:]]) / calibration.photodiode_v
+    )
 
 
 def _tilt(
@@ -71,10 +78,11 @@ def _tilt(
     )
 
 
-def strip_change(capture: Capture, seen: Corrected) -> float:
-    """How far a patch differs from the rest in most bands. The darkest show mostly glare."""
+def strip_change(capture: Capture, calibration: Calibration, seen: Corrected) -> float:
+    """How far a patch differs from the photodiode in most bands. The darkest show mostly glare."""
     bright = [patch.reflectance > BRIGHT_PATCH for patch in capture.instrument.optics.strip]
-    shares = np.nan_to_num(seen.patch_gains / seen.gains[:, None], nan=1)[:, bright]
+    light = np.maximum(_light(capture, calibration), 1e-6)[:, None]
+    shares = np.nan_to_num(seen.patch_gains / light, nan=1)[:, bright]
     return float(np.abs(np.median(shares, axis=0) - 1).max())
 
 

@@ -39,7 +39,7 @@ CAUSES = {
     "poor-heat-sink": _Cause("The LEDs cannot shed their heat", "Reseat the ring on its heat sink.",
                              ("flicker", "drive", "sensor", "wrong-led")),
     "light-leak": _Cause("Room light gets in", "Replace the window's seal; else return it.",
-                         ("sensor",)),
+                         ("sensor", "wrong-led")),
     "scratched-window": _Cause("The window is scratched", "Replace the window, then recalibrate.",
                                ("sensor",)),
     "dirty-window": _Cause("The window is dirty", "Clean it with alcohol, inside and out.",

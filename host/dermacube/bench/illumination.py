@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -17,6 +17,7 @@ from dermacube_probe.protocol.instrument import Band, Optics
 from dermacube_targets import Target
 
 COARSE_PX, _SQUARE = 10, 5  # a square of five by five coarse pixels is a millimetre across
+_FLATTER_PER_CM2 = 0.015
 _NINE, _CORNERS = (1 / 6, 1 / 2, 5 / 6), (0.05, 0.95)
 _SIDES = (
     "right",
@@ -113,18 +114,30 @@ def roughness(image: Floats, degree: int = 4) -> Floats:
     return np.asarray((log - terms @ np.linalg.lstsq(terms, log)[0]).reshape(image.shape))
 
 
-def led_to_aim(white: Floats, band: Band) -> tuple[int, str] | None:
-    """The LED that stands nearest the dim side, counted from 0; and what to do with it."""
+class Advice(NamedTuple):
+    led: int  # counted from 0
+    outwards: bool
+    words: str
+
+
+def advise(white: Floats, band: Band) -> Advice | None:
+    """An LED that points too far out leaves its side dim, and the field flatter across the tilt
+    than along it. Any other tilt is best taken out by aiming the bright side's LED outwards.
+    """
     if not band.led_angles_deg:
         return None
-    dim_deg = math.degrees(np.angle(-tilt(squares(white))))
-    apart_deg = [abs((angle - dim_deg + 180) % 360 - 180) for angle in band.led_angles_deg]
-    led = int(np.argmin(apart_deg))
+    means = squares(white)
+    _, x, y, xx, xy, yy = np.linalg.lstsq(_terms(means.shape, 2), np.log(means).ravel())[0]
+    rows, columns = np.divide(means.shape, 10)  # to centimetres, the same either way
+    bright = np.angle(complex(x / columns, y / rows))
+    saddle = complex(xx / columns**2 - yy / rows**2, xy / rows / columns)
+    outwards = bool(-(saddle * np.exp(-2j * bright)).real < _FLATTER_PER_CM2)
+    side_deg = math.degrees(bright) + (0 if outwards else 180)
+    led = int(np.argmin([abs((a - side_deg + 180) % 360 - 180) for a in band.led_angles_deg]))
     side = _SIDES[round(band.led_angles_deg[led] / 45) % len(_SIDES)]
-    return led, (
-        f"Tilt LED {led + 1} of the {band.wavelength_nm} nm band, at the {side} of the picture, "
-        "inwards, towards the middle."
-    )
+    way = "outwards, away from" if outwards else "inwards, towards"
+    which = f"LED {led + 1} of the {band.wavelength_nm} nm band, at the {side} of the picture"
+    return Advice(led, outwards, f"Tilt {which}, {way} the middle.")
 
 
 def _beside(white: Floats, optics: Optics) -> Floats:

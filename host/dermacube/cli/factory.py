@@ -15,6 +15,8 @@ from dermacube.core.errors import InputError, UsageError
 
 app = typer.Typer(no_args_is_help=True)
 
+_SIMULATED_TRIES = 60
+
 
 @app.callback(invoke_without_command=True)
 def factory(
@@ -99,19 +101,20 @@ def adjust(
             raise UsageError(f"Give one of the bands {', '.join(map(str, bands_nm))}.")
         views = watch(bench, bench.bands[index := bands_nm.index(band)], held_to)
         first, end_s = next(views), time.monotonic() + seconds  # a prompt must come before the view
+        most = _SIMULATED_TRIES if twin else None
         with Live(auto_refresh=False) as live, suppress(KeyboardInterrupt):
-            for white, figures, advice in itertools.chain([first], views):
+            for white, figures, advice in itertools.chain([first], itertools.islice(views, most)):
                 drawn = blocks(cv2.resize(heat_map(white), None, fx=1.5, fy=1.5), 80, 16)
                 for name, (value, outcome) in figures.items():
                     drawn.append(f"{held_to[name].title:38}{value:6.1f}%  {outcome}\n")
-                drawn.append(advice[1] if advice else "It is even enough.", "bold")
+                drawn.append(advice.words if advice else "It is even enough.", "bold")
                 live.update(
                     drawn.append(" [SIMULATED]" * bench.probe.instrument.simulated), refresh=True
                 )
                 if time.monotonic() > end_s or (twin and not advice):
                     break
                 if twin and advice:
-                    twin.bend(index, advice[0], -1)
+                    twin.bend(index, advice.led, 1 if advice.outwards else -1)
                 time.sleep(0.1)
     raise typer.Exit(bool(advice))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dermacube.bench.bench import Bench
-from dermacube.bench.illumination import led_to_aim, lit_by, uniformity
+from dermacube.bench.illumination import Advice, advise, lit_by, uniformity
 from dermacube.bench.limits import Limit, Outcome
 from dermacube.core.arrays import Floats
 from dermacube_probe.protocol.instrument import Band, Drive
@@ -15,7 +15,7 @@ from dermacube_probe.protocol.instrument import Band, Drive
 class View(NamedTuple):
     white: Floats
     figures: dict[str, tuple[float, Outcome]]
-    advice: tuple[int, str] | None  # none once every figure passes with its margin
+    advice: Advice | None  # none once every figure passes with its margin
 
 
 def watch(bench: Bench, band: Band, limits: Mapping[str, Limit]) -> Iterator[View]:
@@ -27,4 +27,4 @@ def watch(bench: Bench, band: Band, limits: Mapping[str, Limit]) -> Iterator[Vie
         white, _, _ = lit_by(bench.fire(band, drive).frames[0].pixels - dark, optics, certified)
         figures = {name: (v, limits[name].judge(v)) for name, v in uniformity(white).items()}
         done = all(outcome == "pass" for _, outcome in figures.values())
-        yield View(white, figures, None if done else led_to_aim(white, band))
+        yield View(white, figures, None if done else advise(white, band))

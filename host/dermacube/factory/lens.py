@@ -26,12 +26,10 @@ def mtf50_per_px(image: Floats) -> float:
     across_px = turned.real[near] - np.polyval(line, turned.imag[near])
 
     bins = np.rint(across_px * _BINS_PER_PX).astype(int)
-    counts, sums = (np.bincount(bins - bins.min(), v) for v in (None, patch[near]))
-    filled = np.flatnonzero(counts)
+    counts, *sums = (np.bincount(bins - bins.min(), v) for v in (None, across_px, patch[near]))
+    where_px, levels = (summed[counts > 0] / counts[counts > 0] for summed in sums)
     reach = (_ACROSS_PX - 4) * _BINS_PER_PX
-    profile = np.interp(
-        np.arange(-reach, reach + 1), filled + bins.min(), sums[filled] / counts[filled]
-    )
+    profile = np.interp(np.arange(-reach, reach + 1) / _BINS_PER_PX, where_px, levels)
     response = np.abs(np.fft.rfft(np.diff(profile) * np.hamming(2 * reach) ** 0.5, 2048))
     below = np.flatnonzero(response < response[0] / 2)
     return float(np.fft.rfftfreq(2048, 1 / _BINS_PER_PX)[below[0]]) if len(below) else math.nan

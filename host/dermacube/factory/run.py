@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from dermacube.bench import causes, history
 from dermacube.bench.bench import DARK, Bench
-from dermacube.bench.illumination import led_to_aim
+from dermacube.bench.illumination import advise
 from dermacube.bench.limits import Limit, judge
 from dermacube.core.calibration import Calibration
 from dermacube.core.errors import ProbeError, UsageError
@@ -106,8 +106,8 @@ def _advised(fault: Fault, measured: Measured) -> Fault:
         return fault
     survey = measured.survey
     bands = zip(survey.bench.bands, survey.light.white, strict=True)
-    advice = [led_to_aim(white, b) for b, white in bands if b.wavelength_nm in fault.bands_nm]
-    return replace(fault, action=" ".join([*(a[1] for a in advice if a), fault.action]))
+    advice = [advise(white, b) for b, white in bands if b.wavelength_nm in fault.bands_nm]
+    return replace(fault, action=" ".join([*(a.words for a in advice if a), fault.action]))
 
 
 def _hand_over(

@@ -38,7 +38,16 @@ def ask(probe: Probe, request: wire.Request, kind: type[A]) -> A:
 
 
 def examine(probe: Probe) -> u.Examination:
-    return ask(probe, u.Examine(), u.Examination)
+    """A self-test that failed only because the LEDs must rest is run again."""
+
+    def attempt() -> u.Examination:
+        examination = probe.ask(u.Examine(), u.Examination)
+        for failure in examination.self_test:
+            if failure.code == "allowance":
+                raise ProbeError(failure.code, failure.message)
+        return examination
+
+    return patiently(attempt)
 
 
 def papers(probe: Probe) -> list[bytes]:

@@ -103,7 +103,7 @@ def _look(found: Survey, calibration: Calibration | None) -> dict[str, tuple[str
         if found.whites:
             drift.on_white(found, calibration)
         else:
-            found.readings.note(strip_change_percent=100 * strip_change(capture, seen))
+            found.readings.note(strip_change_percent=100 * strip_change(capture, calibration, seen))
             doubts["strip_change_percent"] = ("dirty-window",)
     return doubts
 

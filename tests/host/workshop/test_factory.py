@@ -55,11 +55,11 @@ def test_a_sound_unit_passes_and_reads_as_it_truly_is(sound):
 @pytest.mark.parametrize(
     ("faults", "outcome"),
     [
+        ("poor-heat-sink", "fail"),  # first, while the unit is still cool
         ("stuck-limiter stuck-dead-man dead-led defocus", "fail"),
         ("weak-capacitor dirty-window dim-led hot-pixels", "fail"),
         ("scratched-window soiled-strip misaimed-led", "fail"),
         ("light-leak flicker", "fail"),
-        ("poor-heat-sink", "fail"),
         ("swapped-bands", "fail"),
         ("wrong-led", "fail"),
         ("no-camera", "fail"),
@@ -86,13 +86,13 @@ def test_uniformity_is_within_half_a_point(seed):
 @pytest.mark.parametrize(("band", "led"), [(0, 0), (4, 1), (9, 2), (7, 3)])
 def test_the_bent_led_is_named_and_the_advice_mends_it(band, led):
     with open_rig(62, calibrated=False) as rig:
-        rig.stage.bend(band, led, 9)
+        rig.stage.bend(band, led, 15)
         bench, followed = Bench(rig, rig, load_targets()), []
         views = adjust.watch(bench, bench.bands[band], load_limits("factory"))
-        while (advice := next(views).advice) and len(followed) < 15:
-            followed.append(advice[0])
-            rig.stage.bend(band, advice[0], -1)
-        assert (followed[0], advice) == (led, None)
+        while (advice := next(views).advice) and len(followed) < 20:
+            followed.append((advice.led, advice.outwards))
+            rig.stage.bend(band, advice.led, 1 if advice.outwards else -1)
+        assert (followed[0], advice) == ((led, False), None)
         assert workshop_trials.true_uniformity_percent(rig, band) > 75
 
 
@@ -133,7 +133,7 @@ def test_mtf50_of_a_known_edge(angle_deg, sigma_px):
     y, x = np.mgrid[-300:300, -300:300]
     across_px = x * np.cos(np.radians(angle_deg)) + y * np.sin(np.radians(angle_deg)) - 31.3
     image = np.float32(400 + 250 * erf(across_px / sigma_px / 2**0.5))
-    tolerance = 0.05 if angle_deg else 0.3  # square on, it cannot see between pixels
+    tolerance = 0.05 if angle_deg % 45 else 0.3  # in line with them, it cannot see between pixels
     assert lens.mtf50_per_px(image) == pytest.approx(0.1874 / sigma_px, rel=tolerance)
 
 
@@ -218,7 +218,8 @@ def test_a_mistyped_limit_is_refused(tmp_path, text, cause):
 
 def test_a_site_s_certificates_and_limits_start_from_ours(run, tmp_path):
     run("factory", "targets", "site")
-    assert load_targets(table := tmp_path / "site/certificates.csv") == load_targets()
+    table = tmp_path / "site/certificates.csv"
+    assert load_targets(table) == load_targets()
     assert load_limits("factory", tmp_path / "site/limits.toml") == load_limits("factory")
     table.write_text(
         "Target;Material;nm;Reflectance\nWhite;white;400;97,0%\nwhite;white;1.000;0,95"

@@ -55,9 +55,8 @@ def check_probe(capture: Capture, calibration: Calibration, seen: Corrected) -> 
 
 def _light(capture: Capture, calibration: Calibration) -> np.ndarray:
     """Of each band by the photodiode, against the calibration's reference pulse."""
-    return (
-        np.array([p.photodiode_v for p in capture.record.exposures[1:]]) / calibration.photodiode_v
-    )
+    pulses = capture.record.exposures[1:]
+    return np.asarray([pulse.photodiode_v for pulse in pulses] / calibration.photodiode_v)
 
 
 def _tilt(

@@ -51,7 +51,7 @@ def as_rows(target: Target) -> list[dict[str, object]]:
 def _with(target: Target, material: str, table: dict[float, float]) -> Target:
     nm = sorted({*target.wavelengths_nm, *table})
     materials = dict(zip(target.materials, target.reflectance(nm), strict=True))
-    materials[material] = np.interp(nm, *zip(*sorted(table.items()), strict=True))
+    materials[material] = np.interp(nm, sorted(table), [table[at] for at in sorted(table)])
     tables = {name: tuple(values.tolist()) for name, values in materials.items()}
     return replace(target, wavelengths_nm=tuple(nm), materials=tables)
 

@@ -22,4 +22,5 @@ class Readings(Struct):
 
     def of(self, name: str) -> Mapping[int | None, float]:
         """By band; a reading of the whole unit is under None."""
-        return {None: self.unit[name]} if name in self.unit else {**self.bands.get(name, {})}
+        found = [(None, self.unit[name])] if name in self.unit else self.bands.get(name, {}).items()
+        return dict(found)

@@ -35,7 +35,9 @@ def inspect(
     optics, depths = whites[0].instrument.optics, []
     signals = [signal_of(capture) for capture in whites[:2]]
     for signal in signals:
-        field = cv2.blur(sum(signal[band] for band in bands[:3])[optics.field.slices()], (3, 3))
+        field = cv2.blur(
+            np.sum([signal[b][optics.field.slices()] for b in bands[:3]], axis=0), (3, 3)
+        )
         ground = cv2.blur(cv2.morphologyEx(field, cv2.MORPH_CLOSE, disc(4)), (9, 9))
         depths.append((1 - field / np.maximum(ground, 1))[:, _STRIP_REACH_PX:])
     marked = (np.min(depths, axis=0) > _SCRATCH_DEPTH).view(np.uint8)

@@ -53,5 +53,9 @@ def percent(share: float) -> str:
 def reading(value: float | None, unit: str) -> str:
     if value is None:
         return "unreadable"
-    number = f"{value:.0f}" if abs(value) >= 100 else f"{round(value, 2) + 0.0:.3g}"
+    number = (
+        f"{value:.0f}"
+        if abs(value) >= 100
+        else f"{round(value, 2 if abs(value) > 0.1 else 3) + 0.0:.3g}"
+    )
     return f"{number}{unit}" if unit in ("%", "") else f"{number} {unit}"

@@ -50,6 +50,10 @@ class Slots:
             chosen = {_RUNNING: name, "PYTHONPATH": os.pathsep.join(paths)}
             os.execve(sys.executable, [sys.executable, "-P", *arguments], os.environ | chosen)
 
+    @property
+    def is_on_trial(self) -> bool:
+        return running() != self._read().current
+
     def stage(self, data: bytes) -> None:
         name = hashlib.sha256(data).hexdigest()[:16]
         try:
@@ -74,8 +78,8 @@ class Slots:
         self._write(msgspec.structs.replace(choice, trial=choice.previous))
 
     def keep(self) -> None:
-        if running() != (choice := self._read()).current:
-            self._write(_Choice(current=running(), previous=choice.current))
+        if self.is_on_trial:
+            self._write(_Choice(current=running(), previous=self._read().current))
 
     def _read(self) -> _Choice:
         try:

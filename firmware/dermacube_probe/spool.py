@@ -30,6 +30,11 @@ class Spool:
         for partial in folder.glob(f"*/.*{storage.PARTIAL}"):
             partial.unlink()
 
+    @property
+    def is_empty(self) -> bool:
+        """Of any host's captures, a revoked one's too."""
+        return not any(path.is_file() for path in self._folder.rglob("*"))
+
     def waiting(self, host: Host) -> tuple[str, ...]:
         paths = self._path(host, "*").parent.glob("*.capture")
         return tuple(path.stem for path in sorted(paths, key=lambda p: p.stat().st_mtime_ns))

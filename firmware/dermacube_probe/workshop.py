@@ -62,8 +62,10 @@ class Workshop:
                 self._state.add_paper(request.data)
             case u.Provision():
                 self._require_unsealed()
+                _require(button_held or len(self._state.hosts.all()) == 1)
                 self._state.keep_identity(u.Identity(request.serial, self._hardware_id))
-            case u.Seal():
+            case u.Seal():  # which shuts out every other host
+                _require(button_held or len(self._state.hosts.all()) == 1)
                 return self._seal()
             case u.GetSecrets():
                 _require(button_held)
@@ -79,6 +81,11 @@ class Workshop:
     def update(self, request: u.FirmwareRequest, *, button_held: bool) -> m.Message:
         if isinstance(request, u.KeepUpdate):
             self._state.slots.keep()
+            return m.Done()
+        if self._state.slots.is_on_trial:  # which a restart ends
+            if request.data:
+                raise ProbeFaultError("update", "Another update is on trial. Roll it back first.")
+            self.wants_restart = True
             return m.Done()
         _require(button_held)
         self._require_empty_spool()
@@ -141,7 +148,7 @@ class Workshop:
             raise ProbeFaultError("identity", f"This card is {identity.serial}'s already.")
 
     def _require_empty_spool(self) -> None:
-        if any(map(self._state.spool.waiting, self._state.hosts.all())):
+        if not self._state.spool.is_empty:
             message = "Captures are waiting on the probe. Have the clinic collect them first."
             raise ProbeFaultError("waiting", message)
 

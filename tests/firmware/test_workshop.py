@@ -68,6 +68,12 @@ def test_an_update_that_is_not_the_firmware_is_refused(bench, data):
     assert not (bench.state.folder / "firmware").exists()
 
 
+def test_one_key_cannot_shut_out_the_others_by_sealing(bench):
+    bench.join(greet=False)
+    client = bench.join(role="service")
+    assert client.ask(u.Provision("DC-1")).code == client.ask(u.Seal()).code == "hold"
+
+
 def test_a_sealed_probe_keeps_its_serial(bench):
     client = bench.join()
     assert client.ask(u.Seal()).code == "identity"

@@ -82,8 +82,10 @@ def judge(readings: Readings, limits: Mapping[str, Limit]) -> Iterator[Test]:
     for name, limit in limits.items():
         if not (values := readings.of(name)):
             yield Test(name, "could-not-test")
-        for band_nm, value in values.items():
-            yield Test(name, limit.judge(value), value, band_nm)
+        for band_nm in readings.of("photodiode_percent") if name in readings.bands else values:
+            value = values.get(band_nm)
+            outcome = "could-not-test" if value is None else limit.judge(value)
+            yield Test(name, outcome, value, band_nm)
 
 
 def unit_of(name: str) -> str:

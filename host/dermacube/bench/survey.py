@@ -14,16 +14,16 @@ from dermacube.core.result import Fault
 from dermacube_probe.protocol.upkeep import Examination
 
 # The refusals that a reading explains; any other is a finding in its own right.
-_READ = (
-    "overheating",
-    "low-battery",
-    "set-point",
-    "camera",
-    "dead-led",
-    "stray-light",
-    "shorted-band",
-    "self-test",
-)
+_STUCK = ("stuck-adc", "stuck-dac")
+_EXPLAINED_BY = {
+    "camera": ("no-camera",),
+    "set-point": _STUCK,
+    "thermistor": _STUCK,
+    "low-battery": _STUCK,
+    "overheating": (*_STUCK, "poor-heat-sink"),
+    "dead-led": ("shorted-band", "swapped-bands", "dim-led"),
+    "stray-light": ("shorted-band", "swapped-bands"),
+}
 _LINK = ("no-answer", "garbled", "version", "not-paired", "busy")
 
 
@@ -69,9 +69,13 @@ class Survey:
 
     def unexplained(self, found: list[Fault]) -> list[Fault]:
         """What stood in the way, unless the readings have told why."""
-        stuck = any(fault.code.startswith(("stuck-adc", "stuck-dac")) for fault in found)
-        known = {fault.code for fault in found} | {*_READ * bool(found), *["thermistor"] * stuck}
-        return [fault for code, fault in self.hindrances.items() if code not in known]
+        known = {fault.code for fault in found}
+        return [
+            fault
+            for code, fault in self.hindrances.items()
+            if not known & {code, *_EXPLAINED_BY.get(code, ())}
+            and not (code == "self-test" and self.examination.self_test)
+        ]
 
 
 def survey(bench: Bench, examination: Examination, placements: int) -> Survey:

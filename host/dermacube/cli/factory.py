@@ -133,7 +133,8 @@ def summary(
     from dermacube.files.home import home
     from dermacube.report import products, text
 
-    if not (records := read_records(folder := folder or home() / "factory")):
+    real, simulated = home() / "factory", home() / "simulated" / "factory"
+    if not (records := read_records(folder := folder or (real if real.exists() else simulated))):
         raise InputError(f"{folder} holds no factory records.")
     found = summarise(records)
     if report:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -124,19 +124,25 @@ def part(
 
 
 @app.command()
-def captures(probe: options.ProbeName, unit: options.Unit = None) -> None:
+def captures(
+    probe: options.ProbeName,
+    since: Annotated[datetime | None, Option(help="From this date, in place of the check.")] = None,
+    unit: options.Unit = None,
+) -> None:
     """List this computer's captures since the probe's last good check: time, file and patient."""
     from dermacube.bench import history
     from dermacube.report.text import printable
-    from dermacube.service.diagnosis import last_good
+    from dermacube.service.diagnosis import in_doubt
     from dermacube.service.recall import captures_since
 
     with workbench.open_bench(probe, unit) as (bench, _):
-        good, instrument = last_good(history.read(bench.probe)), bench.probe.instrument
-    found = captures_since(
-        instrument.serial, good.made if good else "", simulated=instrument.simulated
-    )
-    typer.echo(f"Since {good.made if good else 'it was made'}: {len(found)}", err=True)
+        (start, end), instrument = in_doubt(history.read(bench.probe)), bench.probe.instrument
+    if since:
+        start, end = since.astimezone(UTC).isoformat("T", "seconds"), None
+    found = captures_since(instrument.serial, start, simulated=instrument.simulated)
+    found = [suspect for suspect in found if not end or suspect.made <= end]
+    mark = " [SIMULATED]" * instrument.simulated
+    typer.echo(f"From {start or 'the first'} to {end or 'now'}: {len(found)}{mark}", err=True)
     for suspect in found:
         typer.echo("\t".join(printable(str(cell or "")) for cell in suspect).rstrip())
 
@@ -194,7 +200,7 @@ def load_identity(
         key = upkeep.load_identity(held, file, workbench.who(operator), new_computer=new_computer)
         if probe != pairing.SIMULATED:
             pairing.remember(probe, pairing.Pairing(pairing.look_up(probe).address, key))
-        _done(held, "restarts as the saved one, and admits the hosts that it did")
+        _done(held, "restarts as the saved one. See its hosts with `dermacube keys --probe`")
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -52,9 +53,19 @@ def next_attempt(folder: Path, serial: str) -> int:
     return next(n for n in itertools.count(1) if not path_of(folder, serial, n).exists())
 
 
-def write_record(folder: Path, record: Record, certificate: str) -> Path:
+def claim_serial(folder: Path, record: Record) -> None:
+    """Of two stations that were given one number at once, one wins."""
+    claim = path_of(folder, record.serial, 1).with_name("computer.txt")
+    claim.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError), claim.open("x") as file:
+        file.write(record.hardware_id)
+    if claim.read_text() != record.hardware_id:
+        raise InputError(f"{record.serial} has been given to another unit. Check the label.")
+
+
+def write_record(folder: Path, record: Record, certificate: str, *, replace: bool = False) -> Path:
     path = path_of(folder, record.serial, record.attempt)
-    with outputs.new_file(path) as partial:
+    with outputs.new_file(path, replace=replace) as partial:
         partial.write_bytes(msgspec.json.format(msgspec.json.encode(record)))
     outputs.write(path.with_suffix(".html"), certificate)
     return path.with_suffix(".html")

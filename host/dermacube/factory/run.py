@@ -19,12 +19,20 @@ from dermacube.core.result import Fault
 from dermacube.factory import golden
 from dermacube.factory.measure import Measured, measure
 from dermacube.factory.pages import certificate
-from dermacube.factory.record import Record, next_attempt, read_records, write_record
+from dermacube.factory.record import Record, claim_serial, next_attempt, read_records, write_record
 from dermacube.link import upkeep
 from dermacube_probe.protocol.messages import Done
 from dermacube_probe.protocol.upkeep import Examination, Provision, Seal, Sealed
 
-_NOT_THE_UNIT = ("overheating", "low-battery", "wrong-target", "missing-target", "dirty-target")
+# A calibration fails alone only when all else is sound, and then a target is the likelier cause.
+_NOT_THE_UNIT = (
+    "calibration",
+    "overheating",
+    "low-battery",
+    "wrong-target",
+    "missing-target",
+    "dirty-target",
+)
 
 
 @dataclass(frozen=True)
@@ -72,12 +80,18 @@ def run(
     measured = measure(bench, examination)
     record = _judged(record, measured, reference)
     record = replace(record, duration_s=round(_clock_s(bench, started_s) - bench.waited_s, 1))
-    if record.passed and measured.calibration and not is_golden:
-        record = _hand_over(
-            bench, record, measured.calibration, examination, provision=bool(serial)
-        )
     light = measured.survey.light if measured.survey.lights else None
-    return record, write_record(station.folder, record, certificate(record, light))
+    provision = bool(serial) and not (examination.identity and examination.identity.sealed)
+    if record.passed and measured.calibration and not is_golden:
+        if provision:
+            claim_serial(station.folder, record)
+        record = _hand_over(bench, record, measured.calibration, provision=provision)
+    path = write_record(station.folder, record, certificate(record, light))
+    if record.passed and provision:  # last, since nothing can be done again after it
+        key = upkeep.patiently(lambda: probe.ask_once(Seal(), Sealed)).key
+        record = replace(record, note=f"Provisioned, with the key {key}")
+        write_record(station.folder, record, certificate(record, light), replace=True)
+    return record, path
 
 
 def _judged(record: Record, measured: Measured, reference: history.Paper | None) -> Record:
@@ -111,10 +125,9 @@ def _advised(fault: Fault, measured: Measured) -> Fault:
 
 
 def _hand_over(
-    bench: Bench, record: Record, calibration: Calibration, seen: Examination, *, provision: bool
+    bench: Bench, record: Record, calibration: Calibration, *, provision: bool
 ) -> Record:
-    """Sealing comes last, so that a run which is cut short can be made again."""
-    probe, provision = bench.probe, provision and not (seen.identity and seen.identity.sealed)
+    probe = bench.probe
     calibration = dataclasses.replace(calibration, serial=record.serial)
     record = replace(record, calibration_id=calibration.id)
     try:
@@ -122,9 +135,6 @@ def _hand_over(
             upkeep.ask(probe, Provision(record.serial), Done)
         probe.keep_calibration(calibration)
         history.add(probe, record)
-        if provision:
-            key = probe.ask_once(Seal(), Sealed).key
-            return replace(record, note=f"Provisioned, with the key {key}")
     except ProbeError as error:
         fault = Fault(
             error.code, str(error), "It passed, but was not handed over.", "Test it again."
@@ -136,12 +146,15 @@ def _hand_over(
 def _identity_faults(seen: Examination, serial: str, earlier: list[Record]) -> list[Fault]:
     identity = seen.identity
     owners = {r.hardware_id for r in earlier if r.serial == serial and r.calibration_id}
+    given = {r.serial for r in earlier if r.hardware_id == seen.hardware_id and r.note}
     if identity and identity.hardware_id != seen.hardware_id:
         evidence = f"Its card is a copy of {identity.serial}'s."
     elif identity and identity.sealed and identity.serial != serial:
         evidence = f"It is {identity.serial} already."
     elif others := owners - {seen.hardware_id}:
         evidence = f"{serial} was given to the computer {min(others)}."
+    elif serial != seen.hardware_id and (numbers := given - {serial}):
+        evidence = f"This computer was given {min(numbers)}."
     else:
         return []
     action = "Check the label. A new unit needs a freshly installed card and an unused number."

@@ -10,7 +10,7 @@ from dermacube.bench.history import Paper
 from dermacube.core.errors import InputError
 from dermacube.files import outputs
 from dermacube.report.text import fault_lines, printable
-from dermacube.service.diagnosis import Diagnosis, last_good
+from dermacube.service.diagnosis import Diagnosis, in_doubt
 
 _MOST_BYTES, _LATEST = 2**26, 11
 _TRENDS: dict[str, tuple[str, Callable[[Iterable[float]], float]]] = {
@@ -29,8 +29,8 @@ def lines(diagnosis: Diagnosis) -> list[str]:
         why = "" if diagnosis.complete else " without light, pictures and both targets"
         untested = f"Could not test{why}: {'; '.join(diagnosis.untested)}."
         told += ["", *textwrap.wrap(untested, 96, initial_indent="  ", subsequent_indent="  ")]
-    if not diagnosis.passed and (good := last_good(diagnosis.history)):
-        told += ["", f"  Last good check: {good.made}. See `dermacube service captures`."]
+    if not diagnosis.passed and (since := in_doubt(diagnosis.history)[0]):
+        told += ["", f"  Last good check: {since}. See `dermacube service captures`."]
     papers = diagnosis.history[:1] + diagnosis.history[1:][-_LATEST:]
     told += ["", f"  {'History':24}" + "".join(f"{title:>13}" for title in _TRENDS)]
     return [printable(line) for line in told + [_history_line(paper) for paper in papers]]

@@ -4,6 +4,8 @@ import time
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
+from msgspec.structs import replace
+
 from dermacube.analysis.health import strip_change
 from dermacube.bench import causes, history
 from dermacube.bench.bench import Bench
@@ -19,7 +21,12 @@ from dermacube.service import drift
 from dermacube_probe.protocol.messages import CalibrationData, GetCalibration
 
 _PLACEMENTS, _PINGS = 2, 7
-_NOT_IN_THE_PICTURES = ("poor-link", "low-battery", "overheating", "expired-calibration")
+_NOT_IN_THE_PICTURES = {"poor-link", "low-battery", "overheating", "expired-calibration"}
+_MOVED = Fault(
+    "moved-card",
+    "The card is in another Raspberry Pi than its own.",
+    action="If the Pi is new: save-identity, then load-identity --new-computer on a new card.",
+)
 
 
 class Diagnosis(Paper, frozen=True, kw_only=True):
@@ -55,6 +62,8 @@ def diagnose(
     tests = list(judge(readings, limits))
     faults = causes.faults(tests, limits, doubts)
     faults += found.unexplained(faults)
+    if (card := found.examination.identity) and card.hardware_id != found.examination.hardware_id:
+        faults.insert(0, replace(_MOVED, evidence=f"The card is {card.serial}'s."))
     complete = bool(found.whites) and "swapped" in readings.bands
     paper = Paper(
         kind="service",
@@ -69,7 +78,7 @@ def diagnose(
     return Diagnosis(
         **{name: getattr(paper, name) for name in paper.__struct_fields__},
         findings=faults,
-        untested=[limits[test.name].title for test in tests if test.outcome == "could-not-test"],
+        untested=[*dict.fromkeys(limits[t.name].title for t in tests if t.value is None)],
         serial=probe.instrument.serial,
         simulated=probe.instrument.simulated,
         firmware=" ".join(filter(None, (probe.instrument.firmware, found.examination.slot))),
@@ -80,11 +89,16 @@ def diagnose(
     )
 
 
-def last_good(papers: list[Paper]) -> Paper | None:
-    """The last check on targets that found nothing which could have spoilt a picture."""
-    checks = [p for p in papers if p.kind in ("factory", "service") and p.complete]
-    good = (p for p in checks[::-1] if p.passed or set(p.note.split()) <= set(_NOT_IN_THE_PICTURES))
-    return next(good, None)
+def in_doubt(papers: list[Paper]) -> tuple[str, str | None]:
+    """From when to when its pictures may be unsound: round the latest check that found them so,
+    since mending the probe does not mend those; with none, since the last check on targets.
+    """
+    checks = [paper for paper in papers if paper.kind in ("factory", "service")]
+    bad = [not set(p.note.split()) <= _NOT_IN_THE_PICTURES and not p.passed for p in checks]
+    latest = max((n for n, is_bad in enumerate(bad) if is_bad), default=len(checks))
+    good = [(n, paper.made) for n, paper in enumerate(checks) if paper.complete and not bad[n]]
+    since = max((made for n, made in good if n < latest), default="")
+    return since, min((made for n, made in good if n > latest), default=None)
 
 
 def _look(found: Survey, calibration: Calibration | None) -> dict[str, tuple[str, ...]]:

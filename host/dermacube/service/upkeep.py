@@ -1,7 +1,9 @@
 """What an engineer does to a probe: recalibrate it, update it, and move it to a new card."""
 
 import io
+import logging
 import zipfile
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -24,6 +26,8 @@ from dermacube_probe.protocol import storage
 from dermacube_probe.protocol import upkeep as u
 from dermacube_probe.protocol.messages import CalibrationData, Done, GetCalibration
 
+log = logging.getLogger(__name__)
+
 # Others would be built into the new calibration, and hidden by it.
 _CURED = ("uncalibrated", "expired-calibration", "hot-pixels", "poor-link")
 _CURED_BY_A_PART = ("dim-led", "misaimed-led", "soiled-strip")
@@ -34,7 +38,7 @@ class _Saved(msgspec.Struct):
     format: Literal[1]
     hardware_id: str
     secrets: u.Secrets
-    calibration: bytes | None
+    calibrations: list[bytes]  # the current one last
     papers: list[bytes]
 
 
@@ -82,19 +86,21 @@ def update(probe: Probe, firmware: bytes, operator: str) -> str:
     """With no firmware, go back to the one before. It is kept only if it does no worse."""
     before = upkeep.examine(probe)
     upkeep.patiently(lambda: probe.ask_once(u.Update(firmware), Done))
-    undone = (
-        "The probe runs the firmware that it had, at the latest once it is switched off and on."
-    )
     try:
         probe.await_restart()
         after = upkeep.examine(probe)
     except ProbeError as error:
-        raise ProbeError("update", f"The new firmware does not answer. {undone}") from error
+        message = "The new firmware does not answer. Switch the probe off and on to undo it."
+        raise ProbeError("update", message) from error
     if after.slot == before.slot:
         raise ProbeError("update", "The probe came back on the firmware that it had.")
-    known = {failure.code for failure in before.self_test}
-    if failures := [failure.message for failure in after.self_test if failure.code not in known]:
-        raise ProbeError("update", f"The new firmware fails its self-test. {failures[0]} {undone}")
+    now, then = (Counter(failure.code for failure in seen.self_test) for seen in (after, before))
+    if worse := now - then:
+        probe.ask_once(u.Update(), Done)
+        probe.await_restart()
+        raise ProbeError(
+            "update", f"The new firmware fails its self-test ({', '.join(worse)}). It is undone."
+        )
     upkeep.ask(probe, u.KeepUpdate(), Done)
     name = f"{probe.instrument.firmware} {after.slot or 'as installed'}"
     history.add(probe, Paper(kind="firmware", operator=operator, note=name))
@@ -102,12 +108,13 @@ def update(probe: Probe, firmware: bytes, operator: str) -> str:
 
 
 def save_identity(probe: Probe, path: Path) -> None:
-    hardware_id = upkeep.examine(probe).hardware_id
-    probe.standing()
-    secrets, calibration = upkeep.ask(probe, u.GetSecrets(), u.Secrets), probe.calibration()
-    data = calibration.data if calibration else None
+    seen = upkeep.examine(probe)
+    secrets, current = upkeep.ask(probe, u.GetSecrets(), u.Secrets), probe.standing().calibration_id
+    earlier = [paper.replaced_calibration_id for paper in history.read(probe)]
+    names = filter(None, [next(filter(None, earlier[::-1]), None), current])
+    data = [probe.ask(GetCalibration(name), CalibrationData).data for name in names]
     with outputs.new_file(path) as partial:
-        saved = _Saved(1, hardware_id, secrets, data, upkeep.papers(probe))
+        saved = _Saved(1, (seen.identity or seen).hardware_id, secrets, data, upkeep.papers(probe))
         partial.write_bytes(msgspec.msgpack.encode(saved))
 
 
@@ -120,11 +127,17 @@ def load_identity(probe: Probe, path: Path, operator: str, *, new_computer: bool
     seen = upkeep.examine(probe)
     if seen.identity and seen.identity.sealed:
         raise InputError(f"This card is {seen.identity.serial}'s already. Use a fresh one.")
+    if probe.standing().waiting:
+        raise InputError("Captures are waiting on this card. Collect them first.")
     if seen.hardware_id != saved.hardware_id and not new_computer:
         raise InputError(f"{path} is another probe's. If its Pi was replaced, give --new-computer.")
     upkeep.ask(probe, u.GetSecrets(), u.Secrets)  # so that nothing is written without the button
-    if saved.calibration:
-        probe.keep_calibration(Calibration.from_data(saved.calibration))
+    for host in saved.secrets.hosts:
+        log.warning(
+            "It will admit %r for %s use, even if that was revoked since", host.name, host.role
+        )
+    for data in saved.calibrations:
+        probe.keep_calibration(Calibration.from_data(data))
     for paper in saved.papers:
         upkeep.ask(probe, u.PutPaper(paper), Done)
     history.add(probe, Paper(kind="card", operator=operator, note="moved to a new card"))

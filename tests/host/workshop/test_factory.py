@@ -12,7 +12,8 @@ import dermacube_targets
 import workshop_trials
 from dermacube.bench.bench import Bench
 from dermacube.bench.certificates import load_targets
-from dermacube.bench.limits import load_limits
+from dermacube.bench.limits import judge, load_limits
+from dermacube.bench.readings import Readings
 from dermacube.cli.person import Fixture
 from dermacube.core.errors import InputError, TargetError
 from dermacube.factory import adjust, emva, lens, sensor
@@ -75,6 +76,19 @@ def test_each_fault_is_named_and_nothing_else(given, station, faults, outcome):
     record, _ = try_unit(bench, station)
     assert (record.outcome, {f.code for f in record.findings}) == (outcome, set(faults.split()))
     assert bench.probe.standing().calibration_id == before
+
+
+def test_grey_steps_off_their_certificate_do_not_fail_the_unit(given, station):
+    steps = (bench := given()).targets["grey-steps"]
+    materials = {name: tuple(0.97 * v for v in values) for name, values in steps.materials.items()}
+    bench.targets["grey-steps"] = replace(steps, materials=materials)
+    assert try_unit(bench, station)[0].outcome == "could-not-test"
+
+
+def test_a_band_that_was_not_read_does_not_pass():
+    readings = Readings(bands={"photodiode_percent": {430: 99, 470: 99}, "tilt_percent": {430: 1}})
+    tilts = [t for t in judge(readings, load_limits("factory")) if t.name == "tilt_percent"]
+    assert [test.outcome for test in tilts] == ["pass", "could-not-test"]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -159,7 +173,7 @@ def test_provisioning_is_once_and_a_clone_is_refused(run, own_home):
         refused = factory(unit, f"--serial={serial}", status=1)
         assert [fault["code"] for fault in refused["findings"]] == ["cloned-identity"]
     assert (own_home / "simulated/factory/DC-001/attempt-2.html").exists()
-    assert "Units: 1 [SIM" in run("factory", "summary", own_home / "simulated/factory").stdout
+    assert "Units: 1 [SIM" in run("factory", "summary").stdout
 
 
 @pytest.mark.usefixtures("sound")

@@ -9,9 +9,10 @@ import dermacube_probe
 import trials
 from dermacube.bench import history
 from dermacube.bench.limits import load_limits
-from dermacube.core.errors import CalibrationError
+from dermacube.core.errors import CalibrationError, ProbeError
+from dermacube.link.upkeep import examine
 from dermacube.service import upkeep
-from workshop_trials import FIELD_FAULTS, diagnosed
+from workshop_trials import FIELD_FAULTS, bench_with, diagnosed
 
 
 def codes(diagnosis):
@@ -78,6 +79,7 @@ def test_the_commands_give_a_bundle_a_history_and_the_captures_at_risk(run, tmp_
     faults = "--fault=dead-led", "--fault=expired-calibration"
     told = run("service", "--probe=sim", *faults, "--bundle=b.json", status=1).stdout
     assert re.search("no light.*Evidence.*Action.*over its age.*passed.*battery cell", told, re.S)
+    run("service", "--probe=sim")  # mended
     assert len(run("service", "captures", "--probe=sim").stdout.splitlines()) == 2
 
     monkeypatch.setenv("DERMACUBE_HOME", str(tmp_path / "another computer"))
@@ -99,7 +101,7 @@ def wheel(tmp_path):
     return wheel
 
 
-def test_an_update_is_kept_only_if_it_works_and_can_be_rolled_back(run, wheel):
+def test_an_update_is_kept_and_can_be_rolled_back(run, wheel):
     def firmware():
         return run("status", "--probe=sim", "--json").results[0]["instrument"]["firmware"]
 
@@ -107,11 +109,18 @@ def test_an_update_is_kept_only_if_it_works_and_can_be_rolled_back(run, wheel):
     run("service", "rollback", "--probe=sim", status=1)
     run("service", "update", wheel("good", f'"{installed}"', '"9.9"'), "--probe=sim")
     assert firmware() == "9.9"
-    bad = wheel("bad", "_PLAUSIBLE_LIGHT = (0.15", "_PLAUSIBLE_LIGHT = (2")
-    assert "fails its self-test" in run("service", "update", bad, "--probe=sim", status=1).stderr
-    assert firmware() == "9.9"
     run("service", "rollback", "--probe=sim")
     assert firmware() == installed
+
+
+def test_a_failed_update_is_not_left_running(wheel):
+    bad = upkeep.firmware_of(wheel("bad", "_PLAUSIBLE_LIGHT = (0.15", "_PLAUSIBLE_LIGHT = (2"))
+    with bench_with(0, calibrated=False) as given:
+        probe = given("dead-led").probe
+        given.simulator.hold_button(held=True)
+        with pytest.raises(ProbeError, match="undone"):
+            upkeep.update(probe, bad, "")
+        assert (examine(probe).slot, examine(probe).self_test) == ("", ())
 
 
 def test_identity_and_calibration_move_to_a_new_card(run, own_home, tmp_path):

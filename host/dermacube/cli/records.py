@@ -81,6 +81,7 @@ def import_photographs(
     practice: options.Practice = False,
 ) -> None:
     """File a folder of pictures under their patients and lesions, and analyse them."""
+    from dermacube.pipeline import follow_up
     from dermacube.pipeline.casebook import open_casebook
     from dermacube.records.importing import import_photographs
     from dermacube.report.text import printable
@@ -90,7 +91,7 @@ def import_photographs(
         for entry in map(book.entry, images):
             assert entry.case
             (patient, lesion, visit, _), result = entry.case, entry.result
-            said = [*book.verdict(entry).cautions, result.headline]
+            said = [*follow_up.verdict(book, entry.image).cautions, result.headline]
             said += [reason.message for reason in result.reasons] + list(result.notes)
             where = f"{patient.number}, lesion {lesion.number}, {visit.day}"
             typer.echo(printable(f"{where}{' [SIMULATED]' * result.simulated}: {' '.join(said)}"))

@@ -12,6 +12,7 @@ from dermacube.console.desk import casebook, desk, go, records
 from dermacube.console.uploads import received
 from dermacube.core.errors import InputError, ProbeError
 from dermacube.files.table import number
+from dermacube.pipeline import follow_up
 from dermacube.records import filing
 from dermacube.records.rows import today
 from dermacube.records.rules import check_ready
@@ -29,7 +30,7 @@ def visit(visit_id: str) -> str:
     return render_template(
         "visit.html",
         **case._asdict(),
-        verdicts=[casebook().verdict(casebook().entry(i)) for i in records().images(case.visit)],
+        verdicts=[follow_up.verdict(casebook(), i) for i in records().images(case.visit)],
         scenes=_SCENES,
         scene=_SCENES[(case.lesion.number - 1) % len(_SCENES)],
         faults=_FAULTS,
@@ -60,7 +61,8 @@ def select(visit_id: str) -> dict[str, str]:
 @pages.post("/visits/<visit_id>/prepare")
 def prepare(visit_id: str) -> dict[str, str]:
     """While the probe is being placed, so that the result need not wait for it."""
-    casebook().prepare(records().case(visit_id))
+    case = records().case(visit_id)
+    casebook().prepare(case, follow_up.baselines(casebook(), case))
     return {}
 
 

@@ -5,6 +5,7 @@ from flask import render_template, request
 
 from dermacube.console.desk import casebook, go, records, save_form
 from dermacube.console.uploads import received
+from dermacube.pipeline import follow_up
 from dermacube.records import filing, importing
 from dermacube.records.rows import Image, Study
 
@@ -19,7 +20,7 @@ def unassigned() -> str:
     skip = min(max(request.args.get("skip", 0, int), 0), 10**9)
     clauses = "WHERE visit_id IS NULL ORDER BY made DESC LIMIT ? OFFSET ?"
     images = records().select(Image, clauses, _PAGE + 1, skip)
-    verdicts = [casebook().verdict(casebook().entry(image)) for image in images[:_PAGE]]
+    verdicts = [follow_up.verdict(casebook(), image) for image in images[:_PAGE]]
     return render_template(
         "unassigned.html", verdicts=verdicts, more=images[_PAGE:] and skip + _PAGE
     )

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from dermacube.console import trends
 from dermacube.console.desk import casebook, go, records, save_form
 from dermacube.core.errors import InputError
+from dermacube.pipeline import follow_up
 from dermacube.records import erasure, histology, rules, store
 from dermacube.records.rows import (
     OUTSIDE_USE,
@@ -19,7 +20,6 @@ from dermacube.records.rows import (
     Study,
     Visit,
     fold,
-    local,
     today,
 )
 
@@ -47,11 +47,17 @@ def search() -> dict[str, str]:
 @pages.get("/patients/<patient_id>")
 def patient(patient_id: str) -> str:
     patient = records().get(Patient, patient_id)
-    latest = [(lesion, casebook().history(lesion)[-1:]) for lesion in records().lesions(patient)]
+    latest = [
+        (lesion, follow_up.history(casebook(), lesion)[-1:])
+        for lesion in records().lesions(patient)
+    ]
     return render_template(
         "patient.html",
         patient=patient,
-        lesions=[(lesion, *map(casebook().verdict, entry), None)[:2] for lesion, entry in latest],
+        lesions=[
+            (lesion, follow_up.verdict(casebook(), last[0].image) if last else None)
+            for lesion, last in latest
+        ],
         blank=rules.new_lesion(records(), patient),
         studies=records().select(Study),
         image_id=request.args.get("image_id"),
@@ -90,9 +96,9 @@ def add_lesion(patient_id: str) -> dict[str, str]:
 @pages.get("/lesions/<lesion_id>")
 def lesion(lesion_id: str) -> str:
     patient = records().get(Patient, (lesion := records().get(Lesion, lesion_id)).patient_id)
-    history, readings = casebook().history(lesion), records().readings(lesion)
+    history, readings = follow_up.history(casebook(), lesion), records().readings(lesion)
     visits = [
-        (visit, [casebook().verdict(casebook().entry(i)) for i in records().images(visit)])
+        (visit, [follow_up.verdict(casebook(), i) for i in records().images(visit)])
         for visit in records().visits(lesion)
     ]
     return render_template(
@@ -129,11 +135,8 @@ def case_form(lesion_id: str) -> str:
     patient = records().get(Patient, (lesion := records().get(Lesion, lesion_id)).patient_id)
     image = records().get(Image, image_id) if (image_id := request.args.get("image_id")) else None
     day = request.args.get("day", today(), date.fromisoformat)
-    if image:
-        day = (
-            records().get(Visit, image.visit_id).day if image.visit_id else local(image.made).date()
-        )
-    visit = rules.visit_on(records(), lesion, day)
+    entry = casebook().entry(image) if image else None
+    visit = rules.visit_on(records(), lesion, entry.day if entry else day)
     return render_template(
         "case_form.html",
         patient=patient,
@@ -142,7 +145,7 @@ def case_form(lesion_id: str) -> str:
         is_new=visit not in records().visits(lesion),
         has_pictures=bool(records().images(visit)),
         study=records().study_of(patient),
-        entry=image and casebook().entry(image),
+        entry=entry,
     )
 
 

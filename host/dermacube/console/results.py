@@ -13,6 +13,7 @@ from dermacube.core.assessment import Images
 from dermacube.core.errors import InputError, NotFoundError
 from dermacube.export import dicom, sheet, table
 from dermacube.export.formats import FORMATS
+from dermacube.pipeline import follow_up
 from dermacube.pipeline.casebook import Entry, shown
 from dermacube.pipeline.comparison import compare
 from dermacube.records import erasure
@@ -28,7 +29,7 @@ _SPOT_PX = 2
 @pages.get("/images/<image_id>")
 def result(image_id: str) -> str:
     entry = _entry(image_id)
-    assessment, verdict = casebook().assessment(entry), casebook().verdict(entry)
+    assessment, verdict = casebook().assessment(entry), follow_up.verdict(casebook(), entry.image)
     analyses = records().select(Analysis, "WHERE image_id = ? ORDER BY rowid DESC", image_id)
     images = assessment.images
     return render_template(
@@ -120,7 +121,7 @@ def comparison(image_id: str, before_id: str) -> str:
         **after.case._asdict(),
         before=before,
         after=after,
-        history=casebook().history(after.case.lesion),
+        history=follow_up.history(casebook(), after.case.lesion),
         comparison=compared.comparison,
         views=compared.views(),
     )

@@ -9,6 +9,7 @@ from dermacube.core.assessment import Assessment, Images
 from dermacube.core.errors import InputError
 from dermacube.files import inputs
 from dermacube.inference.models import Models
+from dermacube.pipeline import follow_up
 from dermacube.pipeline.assessment import assess_file
 from dermacube.pipeline.casebook import Casebook
 from dermacube.records.filing import digest
@@ -42,7 +43,7 @@ def of_image(casebook: Casebook, image: Image, action: str) -> Sheet:
     """`action` goes into the audit trail."""
     entry = casebook.entry(image)
     casebook.records.note(f"picture {action}", image.id, casebook.records.owner(image))
-    case, cautions = entry.case, casebook.verdict(entry).cautions
+    case, cautions = entry.case, follow_up.verdict(casebook, entry.image).cautions
     place = f"{case.visit.day}-lesion-{case.lesion.number}" if case else "unassigned"
     name = f"{'SIMULATED-' * entry.result.simulated}{place}-{image.id[:8]}"
     identity = hashlib.sha256(repr((entry, cautions)).encode()).hexdigest()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dermacube.pipeline import follow_up
 from dermacube.pipeline.casebook import Casebook
 from dermacube.records import histology
 from dermacube.records.rows import Image
@@ -20,7 +21,7 @@ def _row(casebook: Casebook, image: Image) -> dict[str, object]:
     entry = casebook.entry(image)
     assert entry.case
     patient, lesion, visit, study = entry.case
-    verdict = casebook.verdict(entry)
+    verdict = follow_up.verdict(casebook, entry.image)
     label = histology.label(casebook.records.readings(lesion), high_grade_positive=False)
     return {
         "patient": patient.number,

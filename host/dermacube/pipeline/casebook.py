@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -21,15 +22,14 @@ from dermacube.imaging.masks import boundary
 from dermacube.inference.models import SHIPPED, Models
 from dermacube.pipeline.assessment import assess_file
 from dermacube.pipeline.comparison import compare
-from dermacube.records import erasure, filing, histology
+from dermacube.records import erasure, filing
 from dermacube.records.backup import MODELS
-from dermacube.records.rows import Analysis, Case, Image, Lesion, Study, Visit, now
+from dermacube.records.rows import Analysis, Case, Image, Study, local, now
 from dermacube.records.store import Records
 from dermacube.report import pictures
 
-WITHHELD = Finding("withheld", "The picture is good. This study withholds its results.")
+_WITHHELD = Finding("withheld", "The picture is good. This study withholds its results.")
 _UNASSIGNED = Finding("unassigned", "Assign this picture to its lesion to see the result.")
-_OTHER_BIOPSY = "Another picture from this visit gave “Consider biopsy”."
 _KEPT_IN_MEMORY = 5  # of some 80 MB each
 
 
@@ -42,19 +42,9 @@ class Entry:
     analysis: Analysis
     result: Result
 
-
-@dataclass(frozen=True)
-class Verdict:
-    """What is to be read above a recommendation, and why."""
-
-    entry: Entry
-    cautions: Sequence[str] = ()
-    comparisons: Sequence[tuple[Entry, Comparison]] = ()
-
     @property
-    def changed(self) -> bool | None:
-        answers = {comparison.changed for _, comparison in self.comparisons}
-        return True if True in answers else False if answers == {False} else None
+    def day(self) -> date:
+        return self.case.visit.day if self.case else local(self.image.made).date()
 
 
 class Casebook:
@@ -95,61 +85,6 @@ class Casebook:
             entry.result, replace(images, lesion=lesion.view(bool)), capture=assessment.capture
         )
 
-    def verdict(self, entry: Entry) -> Verdict:
-        if not (entry.case and entry.result.recommendation):
-            return Verdict(entry)
-        comparisons = [(e, self.comparison(e, entry)) for e in self.baselines(entry.case)]
-        cautions = [
-            f"{_what_changed(comparison)} since {earlier.case.visit.day}."
-            if comparison.changed
-            else f"Not compared with {earlier.case.visit.day}. {comparison.reasons[0].message}"
-            for earlier, comparison in comparisons
-            if earlier.case and comparison.changed is not False
-        ]
-        if entry.result.recommendation != self.best(entry.case.visit, entry).result.recommendation:
-            cautions.append(_OTHER_BIOPSY)
-        elif not any(comparison.changed for _, comparison in comparisons):
-            cautions += self._changes_in_others(entry, [earlier for earlier, _ in comparisons])
-        readings = self.records.readings(entry.case.lesion)
-        label = histology.label(readings, high_grade_positive=False)
-        if label and label.consensus in histology.CANCERS:
-            cautions.append(f"Histopathology: {histology.DIAGNOSES[label.consensus].lower()}.")
-        return Verdict(entry, cautions, comparisons)
-
-    def _changes_in_others(self, entry: Entry, baselines: Sequence[Entry]) -> list[str]:
-        assert entry.case
-        others = [self.entry(image) for image in self.records.images(entry.case.visit)]
-        return [
-            f"{_what_changed(found)} since {earlier.case.visit.day}, in another picture."
-            for earlier in baselines
-            for other in others
-            if earlier.case and other.result.recommendation and other.image != entry.image
-            if (found := self.comparison(earlier, other)).changed
-        ][:1]
-
-    def best(self, visit: Visit, otherwise: Entry) -> Entry:
-        """The one that speaks for a visit: the latest that says biopsy, else the latest scored."""
-        entries = [otherwise, *map(self.entry, self.records.images(visit))]
-        rank = (None, "consider_follow_up", "consider_biopsy")
-        return max(reversed(entries), key=lambda entry: rank.index(entry.result.recommendation))
-
-    def history(self, lesion: Lesion) -> list[Entry]:
-        """One entry for each visit that has a picture, oldest first."""
-        return [
-            self.best(visit, self.entry(images[0]))
-            for visit in self.records.visits(lesion)
-            if (images := self.records.images(visit))
-        ]
-
-    def baselines(self, case: Case) -> list[Entry]:
-        """The last visit before, and the first: slow growth shows only against that."""
-        earlier = [
-            entry
-            for entry in self.history(case.lesion)
-            if entry.case and entry.case.visit.day < case.visit.day and entry.result.recommendation
-        ]
-        return earlier[-1:] + earlier[:-1][:1]
-
     def comparison(self, before: Entry, after: Entry) -> Comparison:
         ids = before.analysis.id, after.analysis.id
         statement = "SELECT comparison FROM comparison WHERE before_id = ? AND after_id = ?"
@@ -162,10 +97,10 @@ class Casebook:
             self.records.execute("REPLACE INTO comparison VALUES (?, ?, ?)", *ids, text)
         return found
 
-    def prepare(self, case: Case) -> None:
+    def prepare(self, case: Case, baselines: Sequence[Entry]) -> None:
         """Do beforehand what this visit's next result will need."""
         self._models(self._folder(case.study))
-        for entry in self.baselines(case):
+        for entry in baselines:
             self.assessment(entry)
 
     def blinded(self, study: Study) -> Study:
@@ -208,7 +143,7 @@ def shown(analysis: Analysis, case: Case | None) -> Result:
     elif not reasons and not case:
         reasons.append(_UNASSIGNED)
     elif not reasons and case and case.study and case.study.withholds:
-        reasons.append(WITHHELD)
+        reasons.append(_WITHHELD)
     if len(reasons) == len(result.reasons):
         return result
     checks = tuple(c for c in result.checks if c.finding or c.name != "Diameter")
@@ -226,7 +161,3 @@ def open_casebook(models: Path | None = None, *, practice: bool = False) -> Iter
         erasure.finish(records)
         filing.adopt_strays(records)
         yield Casebook(records, models)
-
-
-def _what_changed(comparison: Comparison) -> str:
-    return "Changed: " + ", ".join(map(str, filter(lambda s: s.flagged, comparison.shifts)))

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import shutil
 import uuid
 from pathlib import Path
@@ -77,7 +78,7 @@ def file_image(records: Records, image: Image, source: Path, visit: Visit) -> Im
 def adopt_strays(records: Records) -> None:
     """Enter what `dermacube capture` or `collect` kept, and what a kill left without its row."""
     named = "SELECT file FROM image UNION ALL SELECT file FROM doomed_file"
-    present = {p.name for p in records.captures.glob("[!.]*") if p.is_file()}
+    present = {name for name in next(os.walk(records.captures), ("", [], []))[2] if name[0] != "."}
     for name in sorted(present - {row["file"] for row in records.execute(named)}):
         try:
             if is_capture(path := records.captures / name):

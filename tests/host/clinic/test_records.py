@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from dermacube.core.errors import InputError
 from dermacube.files.capture import write_capture
 from dermacube.inference.models import SHIPPED
+from dermacube.pipeline import follow_up
 from dermacube.pipeline.casebook import Casebook, open_casebook
 from dermacube.records import backup, database, erasure, filing, histology, rules
 from dermacube.records.rows import OUTSIDE_USE, Analysis, Image, Patient, Reading, Study, Visit
@@ -59,7 +60,11 @@ def test_lists_and_search_scan_nothing_that_grows_with_the_captures(
     image, statements = add(photo_file(), case), []
     with book.records.connection() as db:
         db.set_trace_callback(statements.append)
-        book.verdict(book.entry(image)), book.history(case.lesion), book.records.numbered("1")
+        (
+            follow_up.verdict(book, image),
+            follow_up.history(book, case.lesion),
+            book.records.numbered("1"),
+        )
         book.records.all_images(case.patient), book.records.trail(case.patient.id)
         db.set_trace_callback(None)
         asked = [s for s in statements if s.startswith("SELECT")]
@@ -88,15 +93,15 @@ def test_a_lesion_outside_the_instrument_s_use_gets_no_score(
 def test_a_retake_cannot_hide_a_biopsy(book, new_visit, add, capture_file, follow_ups):
     case = new_visit()
     grave, mild = (add(path, case) for path in (capture_file, follow_ups[0]))
-    assert [entry.image for entry in book.history(case.lesion)] == [grave]
-    assert "Consider biopsy" in book.verdict(book.entry(mild)).cautions[0]
+    assert [entry.image for entry in follow_up.history(book, case.lesion)] == [grave]
+    assert "Consider biopsy" in follow_up.verdict(book, mild).cautions[0]
 
 
 def test_a_retake_cannot_hide_a_change(book, new_visit, add, follow_ups):
     add(follow_ups[0], first := new_visit())
     later = new_visit(lesion=first.lesion, day=date(2026, 9, 1))
     _, retake = (add(follow_ups[n], later) for n in (2, 1))
-    assert "Changed: area" in book.verdict(book.entry(retake)).cautions[0]
+    assert "Changed: area" in follow_up.verdict(book, retake).cautions[0]
 
 
 def test_a_lost_picture_is_told_and_not_taken_for_no_change(book, new_visit, add, follow_ups):
@@ -104,7 +109,7 @@ def test_a_lost_picture_is_told_and_not_taken_for_no_change(book, new_visit, add
     image = add(follow_ups[1], new_visit(lesion=first.lesion, day=date(2026, 9, 1)))
     (book.records.captures / lost.file).unlink()
     fresh = Casebook(book.records)
-    assert "Not compared" in fresh.verdict(fresh.entry(image)).cautions[0]
+    assert "Not compared" in follow_up.verdict(fresh, image).cautions[0]
 
 
 def test_a_tattoo_holds_for_later_visits_whenever_it_is_entered(book, new_visit, add, photo_file):

@@ -65,7 +65,7 @@ def light(rng, _models, options):
     free = levels[~limited]
     print(f"skin level {free.min():.3f} to {free.max():.3f} in {len(free)} unlimited frames")
     print(f"limited in {limited.sum()} frames; least SNR {snr.min():.0f}")
-    print(f"clipped at most {clipped.max():.3%}")
+    print(f"clipped at most {clipped.max():.3%}; over 0.1% in {(clipped > 1e-3).sum()} frames")
     print(f"grey steps: worst square uses {max(greys):.0%} of its tolerance")
     print(
         f"registration: worst corner {np.median(offsets_px):.2f} px, at most {max(offsets_px):.2f}"
@@ -270,7 +270,11 @@ def rounding(_rng, models, options):
     from dermacube.study import networks
 
     def exact(kind, file, rounded):
-        saved = load_file(options.models / "training" / Path(file.file).with_suffix(".safetensors"))
+        path = options.models / "training" / Path(file.file).with_suffix(".safetensors")
+        if not path.exists():
+            print(f"{file.file} has no checkpoint, and stays int8")
+            return rounded
+        saved = load_file(path)
         average = {k.removeprefix("1.module."): v for k, v in saved.items() if "1.module." in k}
         (network := kind(pretrained=False).eval()).load_state_dict(average)
 

@@ -18,6 +18,7 @@ _STUCK = ("stuck-adc", "stuck-dac")
 _EXPLAINED_BY = {
     "camera": ("no-camera",),
     "set-point": _STUCK,
+    "charger": _STUCK,
     "thermistor": _STUCK,
     "low-battery": _STUCK,
     "overheating": (*_STUCK, "poor-heat-sink"),

@@ -29,8 +29,6 @@ def overlooked_spot(picture: Picture, outline: Mask) -> Mask | None:
         return None
     runs_off = edge_gap_px(spot) == 0 < edge_gap_px(inside) and spot.sum() > 0.2 * inside.sum()
     is_bare = not inside.any() or (
-        np.abs(np.median(darkness[inside], axis=0)).max() <= _PLAIN
-        and share(spot, inside) <= 0.15
-        and np.median(np.abs(darkness[inside])) <= 1.5 * np.median(np.abs(darkness[around])) + 0.01
+        np.abs(np.median(darkness[inside], axis=0)).max() <= _PLAIN and share(spot, inside) <= 0.15
     )
     return resized(spot, outline.shape) if runs_off or is_bare else None

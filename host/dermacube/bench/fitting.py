@@ -102,10 +102,14 @@ def fit_scale(calibration: Calibration, centres_px: Floats, grid: Target) -> Cal
     """From the distances between neighbouring dots, which hold at any angle."""
     apart_px = np.linalg.norm(centres_px[:, None] - centres_px, axis=2)
     nominal_px = dots_of(grid).pitch_mm / calibration.mm_per_px
-    pitches_px = apart_px[np.abs(apart_px / nominal_px - 1) < _MAX_SCALE_ERROR]
+    pitches_px = apart_px[neighbours := np.abs(apart_px / nominal_px - 1) < _MAX_SCALE_ERROR]
     if len(pitches_px) < 40 or pitches_px.std() > 0.01 * nominal_px:
         raise CalibrationError(f"The {grid.title} was not recognised. Start again.")
-    return replace(calibration, mm_per_px=dots_of(grid).pitch_mm / float(pitches_px.mean()))
+    # The lens distorts a little, so the scale is that of the middle, where lesions are put.
+    size_px = np.array(calibration.response.shape[::-1])
+    nearness = np.exp(-np.square((centres_px - size_px / 2) / (size_px / 4)).sum(axis=1))
+    pitch_px = np.average(pitches_px, weights=np.outer(nearness, nearness)[neighbours])
+    return replace(calibration, mm_per_px=dots_of(grid).pitch_mm / float(pitch_px))
 
 
 def verify(calibration: Calibration, capture: Capture, steps: Target) -> None:

@@ -56,7 +56,6 @@ def test_a_sound_unit_passes_and_reads_as_it_truly_is(sound):
 @pytest.mark.parametrize(
     ("faults", "outcome"),
     [
-        ("poor-heat-sink", "fail"),  # first, while the unit is still cool
         ("stuck-limiter stuck-dead-man dead-led defocus", "fail"),
         ("weak-capacitor dirty-window dim-led hot-pixels", "fail"),
         ("scratched-window soiled-strip misaimed-led", "fail"),
@@ -76,6 +75,12 @@ def test_each_fault_is_named_and_nothing_else(given, station, faults, outcome):
     record, _ = try_unit(bench, station)
     assert (record.outcome, {f.code for f in record.findings}) == (outcome, set(faults.split()))
     assert bench.probe.standing().calibration_id == before
+
+
+def test_a_poor_heat_sink_shows_on_a_unit_that_starts_cool(station):
+    with workshop_trials.bench_with(64, calibrated=False) as given:
+        record, _ = try_unit(given("poor-heat-sink:1"), station)
+    assert [fault.code for fault in record.findings] == ["poor-heat-sink"]
 
 
 def test_grey_steps_off_their_certificate_do_not_fail_the_unit(given, station):

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from dermacube.bench.recognition import recognise
+from dermacube.bench.recognition import recognise, signal_of
 from dermacube.core.capture import Capture
 from dermacube.core.errors import TargetError
 from dermacube.link import upkeep
@@ -22,6 +22,7 @@ from dermacube_targets import Target
 log = logging.getLogger(__name__)
 
 WHITE_LEVEL = 0.62  # of the sensor's range, which leaves room for the brightest and coldest LEDs
+_OPEN_AIR_COUNTS_PER_MS = 25  # whose flicker can look like any target
 DARK = Drive(0, 0, 10_000)
 _STEADY_WIDTH_US, _SPARE_V, _MOST_DROOP_V = 500, 1.1, 2.2
 
@@ -78,7 +79,7 @@ class Bench:
         """Raises TargetError unless it shows that target."""
         if (seen := recognise(capture, self.targets)) == wanted.name:
             return capture
-        if seen == "black":
+        if seen == "black" or signal_of(capture).ambient_counts_per_ms > _OPEN_AIR_COUNTS_PER_MS:
             raise TargetError("missing-target", f"The {wanted.title} is missing. Put it in place.")
         found = f"the {self.targets[seen].title}" if seen else "no known target"
         raise TargetError("wrong-target", f"This is {found}, not the {wanted.title}. Change it.")

@@ -158,6 +158,14 @@ def grown(scene, area_ratio):
     return replace(scene, layers=layers, outline_mm=outline_mm)
 
 
+def deeper_in_infrared(scene):
+    """The same in every visible band, and a little darker from 850 nm."""
+    pigment = scene.layers[-1]
+    return replace(
+        scene, layers=[*scene.layers, replace(pigment, attenuation=WAVELENGTHS_NM > 820)]
+    )
+
+
 def revisits(rigs, models, rng, scene):
     """A first capture; and its comparisons with two re-placements and with 12% more area."""
     first, *later = (

@@ -16,7 +16,7 @@ class Button:
         self._lines, self._pin, self._clock = lines, pin, clock
         self._is_down = True  # so that one stuck from the start never counts
         self._down_ns: int | None = None  # None once the press is spent
-        self._open_ns: int | None = None
+        self._open_ns: int | None = -_BOUNCE_NS  # one found open at the start is not bouncing
 
     def poll(self) -> Literal["pressed", "tapped"] | None:
         """A tap is a press that ended unspent, and before it became a hold."""

@@ -63,22 +63,21 @@ def measure(cube: Cube, mask: Mask, hidden: Mask) -> Measurements:
     )
 
 
+def mirror_asymmetry(lesion: Floats, visible: Mask) -> float:
+    """`lesion` is 0 beyond its outline, and its principal axes are those of the array."""
+    total = 0.0
+    for axis in (0, 1):
+        paired = cv2.flip(visible.view(np.uint8), axis) & visible
+        differences = cv2.norm(lesion, cv2.flip(lesion, axis), cv2.NORM_L1, paired)
+        total += differences / max(cv2.norm(lesion, cv2.NORM_L1, paired), 1e-6)
+    return total
+
+
 def _asymmetry(cube: Cube, mask: Mask, hidden: Mask) -> list[float]:
-    m = cv2.moments(mask.view(np.uint8), binaryImage=True)
-    axis_deg = math.degrees(math.atan2(2 * m["mu11"], m["mu20"] - m["mu02"]) / 2)
-    around = Window.around(mask, _VIEW_MARGIN)
-    window = Window(around.x_px, around.y_px, around.side_px, axis_deg)
+    window = Window.along(mask, _VIEW_MARGIN)
 
     def upright(image: Floats) -> Floats:
         return sample(image.astype(np.float32, copy=False), window, _VIEW_PX, border=0)
 
     inside, visible = upright(mask), upright(hidden & mask) < 0.05
-    asymmetries = []
-    for band in cube.reflectance:
-        lesion, total = upright(band) * inside, 0.0
-        for axis in (0, 1):
-            paired = visible & np.flip(visible, axis)
-            differences = np.abs(lesion - np.flip(lesion, axis))[paired].sum()
-            total += differences / max(lesion[paired].sum(), 1e-6)
-        asymmetries.append(total)
-    return asymmetries
+    return [mirror_asymmetry(upright(band) * inside, visible) for band in cube.reflectance]

@@ -39,13 +39,21 @@ def add(probe: Probe, paper: Paper) -> None:
 
 
 def read(probe: Probe) -> list[Paper]:
+    return decoded(upkeep.papers(probe))
+
+
+def decoded(stored: list[bytes]) -> list[Paper]:
     papers = []
-    for data in upkeep.papers(probe):
+    for data in stored:
         try:
             papers.append(msgspec.json.decode(data, type=Paper))
         except msgspec.DecodeError as error:
             log.warning("An entry in the probe's history is passed over: %r", str(error))
     return papers
+
+
+def last_replaced_calibration(papers: list[Paper]) -> str | None:
+    return next(filter(None, (paper.replaced_calibration_id for paper in reversed(papers))), None)
 
 
 def from_factory(papers: list[Paper]) -> Paper | None:

@@ -1,12 +1,15 @@
 """The measurements that the factory and field service both begin with."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from dermacube.bench import electrics, spectra, window
 from dermacube.bench.bench import DARK, Bench
 from dermacube.bench.illumination import Illumination
+from dermacube.bench.limits import Limit
 from dermacube.bench.readings import Readings
 from dermacube.core.capture import Capture
 from dermacube.core.errors import ProbeError, TargetError
@@ -40,7 +43,7 @@ class Survey:
     lights: list[Illumination] = field(default_factory=list)
     sound: list[int] = field(default_factory=list)  # the bands that the optics are judged by
 
-    @property
+    @cached_property
     def light(self) -> Illumination:
         return Illumination.median(self.lights)
 
@@ -52,10 +55,10 @@ class Survey:
     def has_pictures(self) -> bool:
         return self.has_light and self.readings.unit.get("camera_silent") == 0
 
-    @property
-    def doubts(self) -> dict[str, tuple[str, ...]]:
+    def doubts(self, limits: Mapping[str, Limit]) -> dict[str, tuple[str, ...]]:
         """One loop-back alone may as well be the fault of the channel that reads it."""
-        one_channel = self.readings.unit.get("better_dac_error_v", 1) < 0.04
+        better_v = self.readings.unit.get("better_dac_error_v", math.inf)
+        one_channel = better_v < (limits["dac_error_v"].most or 0)
         return {"dac_error_v": ("stuck-adc",)} if one_channel else {}
 
     @contextmanager

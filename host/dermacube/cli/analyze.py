@@ -17,37 +17,29 @@ def analyze(
     table: Annotated[Path | None, Option("--csv", help="Also write a table here.")] = None,
     masks: Annotated[Path | None, Option(help="Write each outline as STEM.png here.")] = None,
     report: Annotated[Path | None, Option(help="Write each report as STEM.html here.")] = None,
+    opinions: options.Opinions = False,
     mm_per_px: options.Scale = None,
     models: options.ModelFolder = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Assess captures and dermoscopy photographs."""
     from dermacube.cli.show import show
-    from dermacube.core.assessment import Assessment
-    from dermacube.core.result import Result
-    from dermacube.files import inputs, outputs
-    from dermacube.pipeline.batch import assess_files
+    from dermacube.files import outputs
+    from dermacube.jobs import job
+    from dermacube.pipeline.batch import Assessor, analyse_files
     from dermacube.report import products, text
 
-    files = [f for f in inputs.expand(paths) if f in paths or not outputs.MASK.wrote(f)]
+    files, assessor = outputs.without_masks(paths), Assessor(models, mm_per_px, opinions)
     if table:
         products.TABLE.claim(table)
-    mask_paths = outputs.MASK.name_all(files, masks) if masks else None
-    report_paths = products.REPORT.name_all(files, report) if report else None
-
-    def finish(index: int, assessment: Assessment) -> Result:
-        if mask_paths:
-            products.write_mask(assessment, mask_paths[index])
-        if report_paths:
-            from dermacube.report.page import page
-
-            outputs.write(report_paths[index], page(assessment))
-        return assessment.result
-
     all_assessed, rows = True, None
     with ExitStack() as stack:
-        for result in assess_files(files, finish, models, mm_per_px):
+        if scheduler or len(files) > 1:
+            stack.enter_context(job(paths, assessor.identity, masks, report, scheduler=scheduler))
+        for result in analyse_files(files, assessor, masks, report):
             if table and not rows:  # not sooner, or a wrong --models would empty the last table
-                rows = csv.DictWriter(stack.enter_context(outputs.open_text(table)), text.COLUMNS)
+                columns = (*text.COLUMNS, *text.OPINION_COLUMNS * opinions)
+                rows = csv.DictWriter(stack.enter_context(outputs.open_text(table)), columns)
                 rows.writeheader()
             if rows:
                 rows.writerow(text.as_row(result))

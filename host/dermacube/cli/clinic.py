@@ -84,13 +84,14 @@ def compare(
 ) -> None:
     """Say whether a lesion has changed between two pictures."""
     from dermacube.files import outputs
-    from dermacube.pipeline.batch import assess_files
+    from dermacube.jobs import spread
+    from dermacube.pipeline.batch import Assessor
     from dermacube.pipeline.comparison import compare
     from dermacube.report import products, text
 
     if report:
         products.REPORT.claim(report)
-    compared = compare(*assess_files([before, after], lambda _, found: found, models, mm_per_px))
+    compared = compare(*spread(Assessor(models, mm_per_px), [before, after]))
     found = compared.comparison
     typer.echo(text.as_json(found) if as_json else "\n".join(text.comparison_lines(found)))
     if report:

@@ -7,7 +7,18 @@ import warnings
 
 import typer
 
-from dermacube.cli import analyze, clinic, export, factory, probe, records, service, study, upkeep
+from dermacube.cli import (
+    analyze,
+    clinic,
+    export,
+    factory,
+    features,
+    probe,
+    records,
+    service,
+    study,
+    upkeep,
+)
 from dermacube.core.errors import DermacubeError, UsageError
 
 app = typer.Typer(
@@ -31,6 +42,7 @@ for command in (
     upkeep.status,
     upkeep.collect,
     upkeep.simulate,
+    features.features,
     study.train,
     study.evaluate,
 ):

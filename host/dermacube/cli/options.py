@@ -29,6 +29,11 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 ModelFolder = Annotated[
     Path | None, Option("--models", help="A model folder, in place of the shipped one.")
 ]
+Opinions = Annotated[bool, Option("--opinions", help="Add the published methods' scores.")]
+Colour = Annotated[bool, Option("--colour", help="Describe captures in colour, not in all bands.")]
+Scheduler = Annotated[
+    str | None, Option(help="A Dask scheduler's address, to work on its cluster.")
+]
 Practice = Annotated[bool, Option("--practice", help="The practice records, not the real ones.")]
 PatientName = Annotated[str | None, Option("--patient", help="A record number, or an id.")]
 StudyName = Annotated[str | None, Option("--study", help="A study's name.")]

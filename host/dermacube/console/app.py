@@ -8,7 +8,7 @@ import jinja2
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
-from dermacube.console import live, office, patients, results
+from dermacube.console import live, office, opinions, patients, results
 from dermacube.console.desk import Desk
 from dermacube.core.errors import DermacubeError, NotFoundError
 from dermacube.records import histology, rows, store
@@ -51,7 +51,7 @@ def create_app(desk: Desk, other: str | None) -> flask.Flask:
         "today": rows.today,
     }
     app.jinja_env.filters["local"] = lambda moment: f"{rows.local(moment):%Y-%m-%d %H:%M}"
-    for module in (patients, live, results, office):
+    for module in (patients, live, results, opinions, office):
         app.register_blueprint(module.pages)
 
     @app.before_request

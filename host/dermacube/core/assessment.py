@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dermacube.core.abcd import Reading
 from dermacube.core.arrays import Floats, Mask
 from dermacube.core.capture import Capture
 from dermacube.core.cube import Cube
@@ -15,6 +16,7 @@ class Images:
     lesion: Mask
     hair: Mask
     bubbles: Mask
+    hidden: Mask  # under hair or a bubble, or too near one to be measured
     input_shape: tuple[int, ...]  # rows and columns of the photograph, or of the capture's frames
     field: Box | None = None  # the part of the input that the cube shows, if not all of it
     clipped: Mask | None = None  # of a capture: where any band ran out of range
@@ -26,3 +28,5 @@ class Assessment:
     images: Images | None = None
     embedding: Floats | None = None
     capture: Capture | None = None
+    abcd: Reading | None = None  # with second opinions
+    sound: bytes | None = None  # with them too: a WAV file

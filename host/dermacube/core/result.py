@@ -4,10 +4,22 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from dermacube.core.abcd import Abcd
+
 Recommendation: TypeAlias = Literal["consider_biopsy", "consider_follow_up"]
 PerBand: TypeAlias = dict[int, float]
 
 RECOMMENDATIONS = {"consider_biopsy": "Consider biopsy", "consider_follow_up": "Consider follow-up"}
+OPINIONS = {
+    "q_score": "Q-score",
+    "melafind": "MelaFind, linear",
+    "melafind_nonlinear": "MelaFind, non-linear",
+    "global": "Global features",
+    "bag_of_features": "Bag of features",
+    "sonification": "Sonification",
+    "custom": "Custom method",
+    "tds": "ABCD rule (TDS)",
+}
 NOT_ASSESSED = "Not assessed does not mean benign."
 
 
@@ -71,11 +83,19 @@ class Result(Struct, frozen=True, kw_only=True):
     capture_id: str | None = None
     calibration_id: str | None = None
     model_id: str | None = None
+    opinions: dict[str, float] | None = None
+    opinion_thresholds: dict[str, float] | None = None  # from which each is positive
+    abcd: Abcd | None = None
 
     def __post_init__(self) -> None:
         scored = (self.recommendation, self.melanoma_score, self.diagnoses) != (None, None, None)
         if scored != (self.status == "ok") or scored == bool(self.reasons):
             raise ValueError("a result has either its scores or the reasons why it has none")
+
+    @property
+    def positive_opinions(self) -> dict[str, bool]:
+        limits = self.opinion_thresholds or {}
+        return {name: score >= limits[name] for name, score in (self.opinions or {}).items()}
 
     @property
     def headline(self) -> str:

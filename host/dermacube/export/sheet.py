@@ -59,4 +59,6 @@ def of_files(paths: Sequence[Path], models: Models) -> Iterator[Sheet]:
             name = f"{stem}-{number}" if inputs.key(name) in taken else name
         taken.add(inputs.key(name))
         assessment = assess_file(path, models)
-        yield Sheet(name, digest(path) + models.id if assessment.images else "", assessment)
+        yield Sheet(
+            name, digest(inputs.bulk(path)) + models.id if assessment.images else "", assessment
+        )

@@ -33,6 +33,11 @@ class Record(Paper, frozen=True, kw_only=True):
     limits: dict[str, Limit]
     certificates: str | None = None  # the SHA-256 of the site's own
 
+    @property
+    def provisioned(self) -> bool:
+        """Sealing notes the unit's key, and nothing else writes a note."""
+        return bool(self.note)
+
 
 def read_records(folder: Path) -> list[Record]:
     """Oldest first. A damaged one stops all, or a cloned serial number could slip by."""

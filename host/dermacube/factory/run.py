@@ -76,10 +76,11 @@ def run(
     if record.findings:
         return record, write_record(station.folder, record, certificate(record, None))
 
-    started_s = _clock_s(bench)
+    started_s = _clocks_s(bench)
     measured = measure(bench, examination)
     record = _judged(record, measured, reference)
-    record = replace(record, duration_s=round(_clock_s(bench, started_s) - bench.waited_s, 1))
+    taken_s = [end - start for start, end in zip(started_s, _clocks_s(bench), strict=False)][-1]
+    record = replace(record, duration_s=round(taken_s - bench.waited_s, 1))
     light = measured.survey.light if measured.survey.lights else None
     provision = bool(serial) and not (examination.identity and examination.identity.sealed)
     if record.passed and measured.calibration and not is_golden:
@@ -97,7 +98,8 @@ def run(
 def _judged(record: Record, measured: Measured, reference: history.Paper | None) -> Record:
     survey = measured.survey
     tests = list(judge(survey.readings, record.limits))
-    found = [_advised(f, measured) for f in causes.faults(tests, record.limits, survey.doubts)]
+    faults = causes.faults(tests, record.limits, survey.doubts(record.limits))
+    found = [_advised(fault, measured) for fault in faults]
     found += survey.unexplained(found)
     found += golden.disagreements(survey.readings, reference) if reference else []
     passed = not found and all(test.outcome != "could-not-test" for test in tests)
@@ -146,9 +148,9 @@ def _hand_over(
 def _identity_faults(seen: Examination, serial: str, earlier: list[Record]) -> list[Fault]:
     identity = seen.identity
     owners = {r.hardware_id for r in earlier if r.serial == serial and r.calibration_id}
-    given = {r.serial for r in earlier if r.hardware_id == seen.hardware_id and r.note}
-    if identity and identity.hardware_id != seen.hardware_id:
-        evidence = f"Its card is a copy of {identity.serial}'s."
+    given = {r.serial for r in earlier if r.hardware_id == seen.hardware_id and r.provisioned}
+    if owner := upkeep.foreign_card(seen):
+        evidence = f"Its card is a copy of {owner}'s."
     elif identity and identity.sealed and identity.serial != serial:
         evidence = f"It is {identity.serial} already."
     elif others := owners - {seen.hardware_id}:
@@ -172,8 +174,9 @@ def _station_faults(station: Station, earlier: list[Record]) -> list[Fault]:
     return [Fault("station", "The station failed its last check.", evidence, action)]
 
 
-def _clock_s(bench: Bench, since_s: float = 0) -> float:
-    """The probe's own, which on the twin counts the waits that it does not really make."""
+def _clocks_s(bench: Bench) -> list[float]:
+    """Ours; then, if it answers, the probe's, which on the twin counts the waits that it skips."""
+    clocks_s = [time.monotonic()]
     with suppress(ProbeError):
-        return bench.fire(None, DARK).frames[0].exposure.fired_ns * 1e-9 - since_s
-    return time.monotonic() - since_s
+        clocks_s.append(bench.fire(None, DARK).frames[0].exposure.fired_ns * 1e-9)
+    return clocks_s

@@ -22,6 +22,7 @@ from dermacube_probe.protocol.instrument import Instrument, ScanRecord
 FORMAT = 1
 SUFFIX = ".ome.tif"
 _HEADER_TAG, _CALIBRATION_TAG = 65420, 65421
+_TITLE = "dermacube capture, raw counts"
 _MAX_BYTES = 2**29
 
 
@@ -53,7 +54,7 @@ def write_capture(capture: Capture, path: Path) -> None:
     ]
     metadata = {
         "axes": "CYX",
-        "Name": f"{'SIMULATED ' * instrument.simulated}dermacube capture, raw counts",
+        "Name": f"{'SIMULATED ' * instrument.simulated}{_TITLE}",
         "AcquisitionDate": capture.made,
         "SignificantBits": instrument.optics.white_level.bit_length(),
         "PhysicalSizeX": um_per_px,
@@ -68,20 +69,28 @@ def write_capture(capture: Capture, path: Path) -> None:
 
 
 def is_capture(path: Path) -> bool:
-    """By its content, whatever it is named: ours, or an OME-TIFF that is no photograph either."""
+    """By its content, whatever it is named; also one from which an editor has dropped our tags."""
     try:
         with tifffile.TiffFile(path) as tiff:
             first = tiff.pages.first
-            return _HEADER_TAG in first.tags or (tiff.is_ome and first.samplesperpixel == 1)
+            return _HEADER_TAG in first.tags or _TITLE in first.description
     except Exception:  # noqa: BLE001 (a damaged TIFF fails in many ways; its reader will say how)
         return False
 
 
 def read_origin(path: Path) -> tuple[str, str, str] | None:
     """A capture's id, its probe's serial and its time, without reading its frames."""
+    header = _read_header(path)
+    return (header.record.capture_id, header.instrument.serial, header.made) if header else None
+
+
+def capture_bands(path: Path) -> tuple[int, ...] | None:
+    return tuple(header.instrument.wavelengths_nm) if (header := _read_header(path)) else None
+
+
+def _read_header(path: Path) -> _Header | None:
     with suppress(Exception), tifffile.TiffFile(path) as tiff:
-        header = msgspec.json.decode(tiff.pages.first.tags.valueof(_HEADER_TAG), type=_Header)
-        return header.record.capture_id, header.instrument.serial, header.made
+        return msgspec.json.decode(tiff.pages.first.tags.valueof(_HEADER_TAG), type=_Header)
     return None
 
 

@@ -5,28 +5,32 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from dermacube.core.errors import InputError
-from dermacube.files.photograph import SUFFIXES
+from dermacube.files import band_folder
+from dermacube.files.photograph import is_dicom
 
 log = logging.getLogger(__name__)
 
 # Pictures that cannot be read are listed all the same: passed over, they would be lesions missed.
-_OTHER_PICTURES = "jpe jfif jp2 jxl gif avif heic heif dcm dicom dng cr2 cr3 nef arw orf raf rw2"
-PICTURES = SUFFIXES | {f".{ending}" for ending in _OTHER_PICTURES.split()}
+_READ = "jpg jpeg jpe jfif png bmp tif tiff webp heic heif hif avif jp2 gif dcm dicom hdr"
+_UNREAD = "jxl dng cr2 cr3 nef arw orf raf rw2"
+PICTURES = frozenset(f".{ending}" for ending in f"{_READ} {_UNREAD}".split())
+_ENVI_DATA = ("", ".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip")
 
 
 def expand(paths: Iterable[Path]) -> list[Path]:
     """Files as they are given; for a folder, the pictures in and below it, in order.
 
-    A folder that has none, or cannot be listed, stands for itself, so that it is reported.
+    A folder of bands stands for itself. So does one with no pictures, so that it is reported.
     """
     files: list[Path] = []
     for path in paths:
         found = list(walk(path)) if os.path.isdir(path) else []
         pictures = [p for p in found if is_picture(p) or os.path.isdir(p)]
-        if others := sorted(set(found) - set(pictures)):
+        if others := sorted(p for p in set(found) - set(pictures) if not envi_header(p)):
             log.warning("Passed over, as not pictures: %d, such as %r", len(others), str(others[0]))
         files += pictures or [path]
     return files
@@ -38,7 +42,34 @@ def stem(path: Path) -> str:
 
 
 def is_picture(path: Path) -> bool:
-    return path.suffix.lower() in PICTURES
+    if path.suffix.lower() in PICTURES:
+        return True
+    with suppress(OSError):
+        return path.name != "DICOMDIR" and os.path.isfile(path) and is_dicom(path)
+    return False
+
+
+def envi_header(path: Path) -> Path | None:
+    """The file itself if it is one; or that beside it, if it is an ENVI cube's data."""
+    if path.suffix.lower() == ".hdr":
+        return path
+    names = (f"{stem}.{ending}" for stem in (path.name, path.stem) for ending in ("hdr", "HDR"))
+    headers = (path.parent / name for name in names if path.suffix.lower() in _ENVI_DATA)
+    return next(filter(os.path.isfile, headers), None) if os.path.isfile(path) else None
+
+
+def bulk(path: Path) -> Path:
+    """The file that has the pixels, or some of them, where an input is more than one file."""
+    if frames := band_frames(path):
+        return next(frame.path for frame in frames if frame.role == "band")
+    beside = (path.with_suffix(ending) for e in _ENVI_DATA for ending in (e, e.upper()))
+    return next(filter(os.path.isfile, beside), path) if path.suffix.lower() == ".hdr" else path
+
+
+def band_frames(folder: Path) -> list[band_folder.Frame]:
+    with suppress(OSError):
+        return band_folder.frames(folder, sorted(folder.iterdir()))
+    return []
 
 
 def key(name: str) -> str:
@@ -76,5 +107,9 @@ def walk(folder: Path, above: frozenset[str] = frozenset()) -> Iterator[Path]:
     except OSError:
         yield folder
         return
+    if frames := band_frames(folder):
+        yield folder
+        claimed = {folder / frame.path.relative_to(folder).parts[0] for frame in frames}
+        entries = [entry for entry in entries if entry not in claimed]
     for entry in entries:
         yield from walk(entry, above | {real}) if os.path.isdir(entry) else [entry]

@@ -16,7 +16,7 @@ from PIL import Image, PngImagePlugin
 
 from dermacube.core.arrays import Mask
 from dermacube.core.errors import InputError, UsageError
-from dermacube.files.inputs import stem
+from dermacube.files.inputs import expand, stem
 from dermacube_probe.protocol.storage import durable
 
 log = logging.getLogger(__name__)
@@ -79,6 +79,12 @@ def source_id(path: Path | str) -> str:
 
 
 MASK = Kind(".png", "dermacube lesion mask ")
+
+
+def without_masks(paths: Sequence[Path]) -> list[Path]:
+    """The pictures that those paths stand for, less any masks that an earlier run left there."""
+    named = set(paths)
+    return [file for file in expand(paths) if file in named or not MASK.wrote(file)]
 
 
 @contextmanager

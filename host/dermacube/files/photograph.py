@@ -1,24 +1,29 @@
 """The one reader of photographs, for analysis and for training."""
 
 import io
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from PIL.ImageSequence import Iterator as Pages
 
 from dermacube.core.arrays import Mask, Picture
 from dermacube.core.errors import InputError
 
-SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+
 MAX_MEGAPIXELS = 64
 MIN_SIDE_PX = 64
 WORKING_SIDE_PX = 1280
 _MAX_ASPECT = 8
+_LARGE_MEGAPIXELS, _large = 16, threading.RLock()
 # By EXIF orientation. Pillow's own helper also rewrites the EXIF, and fails on a mistyped tag.
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -35,31 +40,47 @@ _UPRIGHT = {
 class Photograph:
     picture: Picture  # upright sRGB, reduced to at most WORKING_SIDE_PX
     full_shape: tuple[int, int]  # upright rows and columns before that
+    remark: str = ""  # what dermacube said of it, if that wrote it
 
 
 def read_photograph(path: Path) -> Photograph:
-    with _opened(path) as image:
+    with opened(path) as image:
         short_px, long_px = sorted(image.size)
         _check(path, image)
-        profile = image.info.get("icc_profile")
+        profile, remark = image.info.get("icc_profile"), image.info.get("dermacube", "")
         image.draft("RGB", (WORKING_SIDE_PX, WORKING_SIDE_PX))
-        image.load()  # first: a TIFF turns itself as it loads, and then drops its orientation
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
-        if image.mode not in ("RGB", "CMYK"):  # what is transparent becomes a black frame
-            black = Image.new("RGBA", image.size, "black")
-            image = Image.alpha_composite(black, image.convert("RGBA")).convert("RGB")
-        image.thumbnail((WORKING_SIDE_PX, WORKING_SIDE_PX), Image.Resampling.HAMMING)
+        with _in_turn(image.width * image.height):
+            image.load()  # first: a TIFF turns itself as it loads, and then drops its orientation
+            orientation = image.getexif().get(ExifTags.Base.Orientation)
+            whole = image if image.mode in ("RGB", "CMYK", "RGBA") else image.convert("RGBA")
+            scale = min(WORKING_SIDE_PX / max(whole.size), 1)
+            size = round(whole.width * scale), round(whole.height * scale)
+            small = whole.resize(size, Image.Resampling.HAMMING, reducing_gap=2)
+            whole.close()
+            image.close()
+        if small.mode == "RGBA":  # what is transparent becomes a black frame
+            small = Image.alpha_composite(Image.new("RGBA", size, "black"), small).convert("RGB")
         if orientation in _UPRIGHT:
-            image = image.transpose(_UPRIGHT[orientation])
+            small = small.transpose(_UPRIGHT[orientation])
         if profile:
-            srgb = ImageCms.createProfile("sRGB")
-            transform = ImageCms.buildTransform(io.BytesIO(profile), srgb, image.mode, "RGB")
-            image = transform.apply(image)
-        picture = np.asarray(image.convert("RGB"))
-    if np.ptp(picture[::8, ::8], axis=2).max() <= 2 and np.ptp(picture[::8, ::8]) > 2:
+            small = _to_srgb(profile, small.mode).apply(small)
+        picture = np.asarray(small if small.mode == "RGB" else small.convert("RGB"))
+    sparse = picture[::8, ::8].transpose(2, 0, 1).copy()
+    if np.ptp(sparse, axis=0).max() <= 2 and np.ptp(sparse) > 2:
         raise InputError(f"{path} is grey-scale. Use the colour original.")
-    tall = image.height > image.width
-    return Photograph(picture, (long_px, short_px) if tall else (short_px, long_px))
+    tall = small.height > small.width
+    return Photograph(picture, (long_px, short_px) if tall else (short_px, long_px), remark)
+
+
+@lru_cache(8)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform:
+    srgb, shared = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE  # between threads
+    return ImageCms.buildTransform(io.BytesIO(profile), srgb, mode, "RGB", flags=shared)
+
+
+def _in_turn(pixels: int) -> AbstractContextManager[object]:
+    """A large picture takes hundreds of megabytes to decode, so only one is decoded at a time."""
+    return _large if pixels > _LARGE_MEGAPIXELS * 1e6 else nullcontext()
 
 
 def _check(path: Path, image: Image.Image) -> None:
@@ -76,7 +97,7 @@ def _check(path: Path, image: Image.Image) -> None:
 
 def read_mask(path: Path, shape: tuple[int, ...]) -> Mask:
     """A lesion's outline as a picture, light on black, at the size of the photograph as read."""
-    with _opened(path) as image:
+    with opened(path) as image:
         if abs(image.width * shape[0] / (image.height * shape[1]) - 1) > 0.03:
             raise InputError(f"{path} is not of its picture's shape.")
         levels = np.asarray(image.convert("L").resize((shape[1], shape[0])))
@@ -84,11 +105,26 @@ def read_mask(path: Path, shape: tuple[int, ...]) -> Mask:
     return mask
 
 
+def is_dicom(path: Path) -> bool:
+    """By its content: in an archive such files often have no ending."""
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path) -> Iterator[Image.Image]:
     """Pillow decodes lazily, so its errors can come from anywhere in the caller's block."""
     too_large = InputError(f"{path} has over {MAX_MEGAPIXELS} megapixels. Save a smaller copy.")
     try:
+        if is_dicom(path):
+            from dermacube.files import dicom  # noqa: PLC0415 (slow to import)
+
+            header = dicom.read_header(path)
+            if (pixels := header.Rows * header.Columns) > MAX_MEGAPIXELS * 1e6:
+                raise too_large
+            with _in_turn(pixels):
+                yield dicom.read_image(path, header)
+            return
         with Image.open(path) as image:
             if image.width * image.height > MAX_MEGAPIXELS * 1e6:
                 raise too_large
@@ -98,9 +134,13 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except IsADirectoryError:
         raise InputError(f"{path} is a folder in which no pictures could be found.") from None
     except UnidentifiedImageError:
-        raise InputError(f"{path} is not a JPEG, PNG, BMP, TIFF or WebP picture.") from None
+        raise InputError(
+            f"{path} is not a JPEG, PNG, BMP, TIFF, WebP, HEIC or DICOM picture."
+        ) from None
     except InputError:
         raise
     except Exception as error:  # the decoders' errors have no narrower root
         cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path} cannot be read: {cause}.") from error
+        raise InputError(
+            f"{path} cannot be read: {' '.join(str(cause).split()).rstrip('.')}."
+        ) from error

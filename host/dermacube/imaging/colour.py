@@ -18,12 +18,20 @@ _XYZ_TO_RGB = np.array(
 )
 _levels = np.arange(256, dtype=np.float32) / 255
 _LINEAR = np.where(_levels > 0.04045, ((_levels + 0.055) / 1.055) ** 2.4, _levels / 12.92)
+LINEAR_SKIN = float(_LINEAR[SKIN_GREY])
 _CODES = np.interp(np.linspace(0, 1, 2**16), _LINEAR, np.arange(256)).round().astype(np.uint8)
 
 
 def photograph_cube(picture: Picture, mm_per_px: float | None = None) -> Cube:
     bands = [cv2.LUT(channel, _LINEAR) for channel in reversed(cv2.split(picture))]
     return Cube(np.stack(bands), PHOTOGRAPH_BANDS_NM, mm_per_px)
+
+
+def in_three_bands(cube: Cube) -> Cube:
+    """As a photograph of unknown scale would have shown it."""
+    colours = _band_colours(cube.wavelengths_nm)[::-1]
+    bands = cube.reflectance if cube.is_photograph else np.tensordot(colours, cube.reflectance, 1)
+    return Cube(bands, PHOTOGRAPH_BANDS_NM, None)
 
 
 def linear_rgb(cube: Cube) -> Floats:
@@ -43,7 +51,7 @@ def skin_gains(linear: Floats) -> Floats:
     brightness = colours.sum(axis=1)
     low, high = np.percentile(brightness, SKIN_PERCENTILES, method="nearest")
     skin = colours[(brightness >= low) & (brightness <= high)].mean(axis=0)
-    return np.asarray(_LINEAR[SKIN_GREY] / np.maximum(skin, 1e-3))
+    return np.asarray(LINEAR_SKIN / np.maximum(skin, 1e-3))
 
 
 def blood_darkening(wavelengths_nm: Floats) -> Floats:

@@ -4,7 +4,7 @@ Training and inference both come through here.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -14,6 +14,7 @@ from dermacube.core.arrays import Floats, Mask, Picture
 
 SKIN_GREY = 190
 SKIN_PERCENTILES = (70, 95)  # of brightness: above most lesions, below glints
+NETWORK_ZERO, NETWORK_STEP = 160, 48
 _BLACK_FRAME_LEVEL = 25
 _SMALLEST_SIDE_PX = 48.0
 
@@ -44,6 +45,13 @@ class Window:
         spread = (m["mu20"] + m["mu02"]) / 2 + math.hypot((m["mu20"] - m["mu02"]) / 2, m["mu11"])
         side_px = max(margin * 4 * math.sqrt(spread / m["m00"]), _SMALLEST_SIDE_PX)
         return cls(m["m10"] / m["m00"], m["m01"] / m["m00"], side_px)
+
+    @classmethod
+    def along(cls, mask: Mask, margin: float) -> Self:
+        """The same, turned so that the long axis runs along the rows."""
+        m = cv2.moments(mask.view(np.uint8), binaryImage=True)
+        axis_deg = math.degrees(math.atan2(2 * m["mu11"], m["mu20"] - m["mu02"]) / 2)
+        return replace(cls.around(mask, margin), angle_deg=axis_deg)
 
     def to_picture(self, size_px: int) -> Floats:
         """The affine map from a `size_px` square view of this window to the picture."""
@@ -112,4 +120,4 @@ def paste(field: Floats, window: Window, shape: tuple[int, ...], outside: float)
 
 def to_network(pixels: Picture) -> Floats:
     """Pixel values as the networks take them: skin near 0.6, black at -3.3."""
-    return (pixels.astype(np.float32) - 160) / 48
+    return (pixels.astype(np.float32) - NETWORK_ZERO) / NETWORK_STEP

@@ -10,6 +10,7 @@ from dermacube.link.channel import A
 from dermacube.link.probe import Probe
 from dermacube_probe.protocol import upkeep as u
 from dermacube_probe.protocol import wire
+from dermacube_probe.protocol.messages import CalibrationData, GetCalibration
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,17 @@ def examine(probe: Probe) -> u.Examination:
         return examination
 
     return patiently(attempt)
+
+
+def calibration_data(probe: Probe, name: str) -> bytes:
+    """Always from the probe itself."""
+    return probe.ask(GetCalibration(name), CalibrationData).data
+
+
+def foreign_card(examination: u.Examination) -> str | None:
+    """The serial on the card, if that belongs in another Raspberry Pi."""
+    card = examination.identity
+    return card.serial if card and card.hardware_id != examination.hardware_id else None
 
 
 def papers(probe: Probe) -> list[bytes]:

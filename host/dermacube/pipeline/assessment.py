@@ -1,5 +1,7 @@
 """Quality, outline, measurements and networks, in the one order that every caller gets."""
 
+import dataclasses
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +12,7 @@ from msgspec.structs import replace
 from dermacube.analysis import quality
 from dermacube.analysis.artefacts import find_bubbles, find_hair, painted_out
 from dermacube.analysis.border import pigment_border
+from dermacube.analysis.checks import at_most
 from dermacube.analysis.health import check_probe
 from dermacube.analysis.measurements import measure
 from dermacube.analysis.recommendation import recommend
@@ -18,10 +21,12 @@ from dermacube.core.arrays import Mask, Picture
 from dermacube.core.assessment import Assessment, Images
 from dermacube.core.calibration import Calibration
 from dermacube.core.capture import Capture
+from dermacube.core.cube import Cube
 from dermacube.core.diagnoses import MELANOMA
 from dermacube.core.errors import InputError
 from dermacube.core.result import Check, Finding, Result, unassessed
 from dermacube.files.capture import is_capture, read_capture
+from dermacube.files.cube import Foreign, is_cube, read_cube
 from dermacube.files.photograph import Photograph, read_photograph
 from dermacube.imaging import colour, masks
 from dermacube.imaging.correction import Corrected, correct
@@ -29,7 +34,12 @@ from dermacube.imaging.registration import Registered, register
 from dermacube.inference.models import Models
 from dermacube.inference.outliner import Outline
 
+_CLEARANCE_PX = 2
 _UNCALIBRATED = Finding("uncalibrated", "The probe is not calibrated. Run `dermacube calibrate`.")
+_REJECTED_BEFORE = at_most(
+    "Rejections before export", 1, 0, "", "rejected-before",
+    "This was exported from a picture that was not assessed. Use the original, or take it again.",
+)  # fmt: skip
 _SEVERAL = Finding(
     "several-lesions",
     "Besides the outlined lesion there is another in view that needs assessing. Image each alone.",
@@ -48,6 +58,8 @@ def assess_file(path: Path, models: Models, mm_per_px: float | None = None) -> A
     try:
         if is_capture(path):
             return assess_capture(read_capture(path), models, str(path))
+        if is_cube(path):
+            return assess_cube(read_cube(path), models, str(path), mm_per_px)
         return assess_photograph(read_photograph(path), models, str(path), mm_per_px)
     except InputError as error:
         return Assessment(unassessed(str(path), "error", Finding("unreadable", str(error))))
@@ -56,30 +68,60 @@ def assess_file(path: Path, models: Models, mm_per_px: float | None = None) -> A
 def assess_photograph(
     photograph: Photograph, models: Models, name: str = "", mm_per_px: float | None = None
 ) -> Assessment:
-    picture = photograph.picture
-    reduction = max(photograph.full_shape) / max(picture.shape)
-    cube = colour.photograph_cube(picture, mm_per_px and mm_per_px * reduction)
-    outline, hair = models.outliner(picture), find_hair(cube)
-    lesion, notes = outline.mask, []
-    strangeness = models.sentry(picture) / models.manifest.strangest
+    picture, shape = photograph.picture, photograph.full_shape
+    cube = colour.photograph_cube(
+        picture, mm_per_px and mm_per_px * max(shape) / max(picture.shape)
+    )
+    return _assess_foreign(
+        Foreign(cube, shape, photograph.remark), picture, find_hair(cube), models, name
+    )
+
+
+def assess_cube(
+    foreign: Foreign, models: Models, name: str = "", mm_per_px: float | None = None
+) -> Assessment:
+    """Another instrument's. A scale in the file comes before `mm_per_px`."""
+    if mm_per_px and not (cube := foreign.cube).mm_per_px:
+        mm_per_px *= max(foreign.full_shape) / max(cube.reflectance.shape[1:])
+        foreign = dataclasses.replace(foreign, cube=dataclasses.replace(cube, mm_per_px=mm_per_px))
+    return _assess_foreign(foreign, *render(foreign.cube), models, name)
+
+
+def _assess_foreign(
+    foreign: Foreign, picture: Picture, hair: Mask, models: Models, name: str
+) -> Assessment:
+    """Of its camera nothing is known, so only the picture can be checked."""
+    cube, outline, notes = foreign.cube, models.outliner(picture), list(foreign.notes)
+    strangeness, lesion = models.sentry(picture) / models.manifest.strangest, outline.mask
     checks = [quality.check_strangeness(strangeness)]
     checks += quality.check_photograph(picture, lesion, hair, outline.presence)
+    checks += [_REJECTED_BEFORE] * bool(re.search("; rejected for|Not assessed", foreign.remark))
     if not lesion.any():
         notes.append("The lesion has no clear border, so the whole photograph was scored.")
     elif masks.edge_gap_px(lesion) == 0:
         notes.append("The lesion runs off the photograph, so its size is not given.")
     elif cube.mm_per_px:
         checks.append(quality.check_size(lesion, cube.mm_per_px))
-    images = Images(cube, lesion, hair, np.zeros_like(hair), photograph.full_shape)
-    return _conclude(name, images, checks, picture, outline, models, notes)
+    hidden = masks.grown(hair, _CLEARANCE_PX)
+    images = Images(cube, lesion, hair, np.zeros_like(hair), hidden, foreign.full_shape)
+    assessment = _conclude(name, images, checks, picture, outline, models, notes)
+    result = replace(assessment.result, simulated="SIMULATED" in foreign.remark)
+    return dataclasses.replace(assessment, result=result)
 
 
 def develop(capture: Capture, calibration: Calibration) -> Developed:
     seen = correct(capture, calibration)
     registered = register(seen.cube)
-    linear, hair = colour.linear_rgb(registered.cube), find_hair(registered.cube)
-    picture = colour.to_picture(linear, colour.skin_gains(linear))
-    return Developed(seen, registered, hair, painted_out(picture, hair))
+    picture, hair = render(registered.cube)
+    return Developed(seen, registered, hair, picture)
+
+
+def render(cube: Cube) -> tuple[Picture, Mask]:
+    """The cube in colour, with its hair painted out; and that hair."""
+    linear, hair = colour.linear_rgb(cube), find_hair(cube)
+    if cube.is_photograph:
+        return colour.to_picture(linear), hair
+    return painted_out(colour.to_picture(linear, colour.skin_gains(linear)), hair), hair
 
 
 def assess_capture(capture: Capture, models: Models, name: str = "") -> Assessment:
@@ -102,8 +144,9 @@ def assess_capture(capture: Capture, models: Models, name: str = "") -> Assessme
         elif lesion.any():
             checks += quality.check_framing(lesion, mm_per_px)
             checks += [quality.check_hair(hair, lesion), quality.check_bubbles(bubbles, lesion)]
+    hidden, shape = masks.grown(hair | bubbles, _CLEARANCE_PX), capture.frames.shape[1:]
     field = capture.instrument.optics.field
-    images = Images(cube, lesion, hair, bubbles, capture.frames.shape[1:], field, seen.clipped > 0)
+    images = Images(cube, lesion, hair, bubbles, hidden, shape, field, seen.clipped > 0)
     assessment = _conclude(name, images, checks, picture, outline, models)
     by_band = {nm: round(float(v), 1) for nm, v in zip(cube.wavelengths_nm, snr, strict=True)}
     result = replace(_stamped(assessment.result, capture), skin_snr=by_band)
@@ -136,7 +179,7 @@ def _conclude(
         others = (recommend(models.diagnose(picture, m)[0], thresholds) for m in outline.others)
         if recommendation == "consider_follow_up" and "consider_biopsy" in others:
             return rejected(_SEVERAL)
-    hidden = masks.grown(images.hair | images.bubbles, 2)
+    measured = measure(images.cube, images.lesion, images.hidden) if images.lesion.any() else None
     result = Result(
         input=name,
         status="ok",
@@ -144,7 +187,7 @@ def _conclude(
         melanoma_score=diagnoses[MELANOMA],
         diagnoses=diagnoses,
         thresholds=thresholds,
-        measurements=measure(images.cube, images.lesion, hidden) if images.lesion.any() else None,
+        measurements=measured,
         notes=tuple(notes),
         checks=tuple(checks),
         model_id=models.id,

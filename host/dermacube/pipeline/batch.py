@@ -1,40 +1,89 @@
-"""Many files at once, on every core, in their order and in bounded memory."""
+"""Many files at once, on every core or on a cluster, in their order and in bounded memory."""
 
-import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from dermacube.core.assessment import Assessment
-from dermacube.inference.models import Models
+from dermacube.core.result import Result
+from dermacube.files import outputs
+from dermacube.inference.models import MANIFEST, SHIPPED, Models
+from dermacube.jobs import digest, spread, stamp
 from dermacube.pipeline.assessment import assess_file
+from dermacube.report import products
 
-_MOST_THREADS = 8  # each may hold a capture's cube, of some 200 MB
-
-T = TypeVar("T")
+_own = threading.local()
 
 
-def assess_files(
-    paths: Sequence[Path],
-    finish: Callable[[int, Assessment], T],
-    models: Path | None = None,
-    mm_per_px: float | None = None,
-) -> Iterator[T]:
-    """Yield what `finish` makes of each file's number and assessment, on the worker's thread."""
-    threads, own = min(os.cpu_count() or 1, _MOST_THREADS), threading.local()
+@dataclass(frozen=True)
+class Assessor:
+    """How files are to be assessed. It may be sent to any thread or worker."""
 
-    def work(index: int) -> T:
-        if not hasattr(own, "models"):
-            own.models = Models.load(models)
-        return finish(index, assess_file(paths[index], own.models, mm_per_px))
+    models: Path | None = None
+    mm_per_px: float | None = None
+    opinions: bool = False
+    here: Path = field(default_factory=Path.cwd)  # a worker has another working folder
 
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[T]] = deque()
-        for index in range(len(paths)):
-            pending.append(pool.submit(work, index))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+    def __call__(self, path: Path) -> Assessment:
+        folder = self.place(self.models or SHIPPED)
+        if getattr(_own, "version", None) != (version := digest(stamp(folder, folder / MANIFEST))):
+            _own.models, _own.version = Models.load(folder), version
+        assessment = assess_file(self.place(path), _own.models, self.mm_per_px)
+        return load_opinions(folder)(assessment) if self.opinions else assessment
+
+    def place(self, path: Path) -> Path:
+        return path if self.here == Path.cwd() else self.here / path
+
+    @property
+    def identity(self) -> object:
+        """Changes whenever an answer might."""
+        return self, stamp(*sorted((self.models or SHIPPED).glob("*.*")))
+
+
+class _Order(NamedTuple):
+    file: Path
+    mask: Path | None
+    report: Path | None
+
+
+def analyse_files(
+    files: Sequence[Path],
+    assessor: Assessor,
+    masks: Path | None = None,
+    reports: Path | None = None,
+) -> Iterator[Result]:
+    """Each file's result, once its mask and its report are in those folders."""
+    places = (
+        kind.name_all(files, folder) if folder else [None] * len(files)
+        for kind, folder in ((outputs.MASK, masks), (products.REPORT, reports))
+    )
+    orders = map(_Order, files, *places)
+    return spread(partial(_carry_out, assessor), orders, Result, lambda o: stamp(*filter(None, o)))
+
+
+def _carry_out(assessor: Assessor, order: _Order) -> Result:
+    assessment = assessor(order.file)
+    if order.mask:
+        products.write_mask(assessment, assessor.place(order.mask))
+    if order.report:
+        from dermacube.report.page import page  # noqa: PLC0415 (slow to import)
+
+        outputs.write(assessor.place(order.report), page(assessment))
+    return replace(assessment.result, input=str(order.file))
+
+
+def load_opinions(folder: Path) -> Callable[[Assessment], Assessment]:
+    """Read again only when a file is added to the folder, or replaced."""
+    return _opinions(folder, digest(stamp(folder)))
+
+
+@lru_cache(2)
+def _opinions(folder: Path, _version: str) -> Callable[[Assessment], Assessment]:
+    from dermacube.pipeline.opinions import Opinions  # noqa: PLC0415 (a second to import)
+
+    return Opinions.load(folder)

@@ -21,6 +21,7 @@ from dermacube.files import outputs
 from dermacube.imaging.masks import boundary
 from dermacube.inference.models import SHIPPED, Models
 from dermacube.pipeline.assessment import assess_file
+from dermacube.pipeline.batch import load_opinions
 from dermacube.pipeline.comparison import compare
 from dermacube.records import erasure, filing
 from dermacube.records.backup import MODELS
@@ -83,6 +84,15 @@ class Casebook:
             cv2.fillPoly(lesion, [np.array(points, np.int32)], (1,))
         return Assessment(
             entry.result, replace(images, lesion=lesion.view(bool)), capture=assessment.capture
+        )
+
+    def opinions(self, entry: Entry) -> Assessment:
+        """Made anew by the model in use, and only where the result may be shown."""
+        assessment, folder = self._assess(entry.image)
+        return (
+            load_opinions(folder)(assessment)
+            if entry.result.recommendation
+            else Assessment(entry.result)
         )
 
     def comparison(self, before: Entry, after: Entry) -> Comparison:

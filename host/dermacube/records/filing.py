@@ -13,6 +13,7 @@ from dermacube.core.capture import Capture
 from dermacube.core.errors import InputError
 from dermacube.files import inputs, outputs
 from dermacube.files.capture import SUFFIX, is_capture, read_capture
+from dermacube.files.cube import is_cube
 from dermacube.files.photograph import read_photograph
 from dermacube.records.rows import Image, Visit, now
 from dermacube.records.store import Records, checked
@@ -27,7 +28,7 @@ def digest(path: Path) -> str:
 
 def file_capture(records: Records, capture: Capture, path: Path) -> Image:
     """Under the visit that its token names, else unassigned. Twice is the same as once."""
-    _check_kind(records, capture, path)
+    _check_kind(records, path, simulated=capture.instrument.simulated)
     if path.parent.resolve() != records.captures.resolve():  # `capture --out` had it first
         path = _copy_in(records, path, f"{capture.record.capture_id}{SUFFIX}")
     sha256 = digest(path)
@@ -40,10 +41,13 @@ def file_capture(records: Records, capture: Capture, path: Path) -> Image:
 def examined(records: Records, path: Path, mm_per_px: float | None = None) -> Image:
     """The row that this file would have, or has. Nothing is saved."""
     if is_capture(path):
-        _check_kind(records, capture := read_capture(path), path)
+        capture = read_capture(path)
+        _check_kind(records, path, simulated=capture.instrument.simulated)
         made, suffix, mm_per_px = capture.made, SUFFIX, None
     else:
-        read_photograph(path)
+        if is_cube(path):
+            raise InputError(f"{path.name} is another instrument's cube. Use `dermacube analyze`.")
+        _check_kind(records, path, simulated="SIMULATED" in read_photograph(path).remark)
         made, suffix = now(), path.suffix.lower() * (path.suffix.lower() in inputs.PICTURES)
     # Its own name may be the patient's.
     image = Image(None, f"{uuid.uuid4().hex}{suffix}", digest(path), made, mm_per_px)
@@ -91,8 +95,8 @@ def adopt_strays(records: Records) -> None:
             log.warning("%s", error)
 
 
-def _check_kind(records: Records, capture: Capture, path: Path) -> None:
-    if capture.instrument.simulated and not records.practice:
+def _check_kind(records: Records, path: Path, *, simulated: bool) -> None:
+    if simulated and not records.practice:
         raise InputError(f"{path.name} is simulated, and stays out of real patients' records.")
 
 

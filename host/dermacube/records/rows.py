@@ -165,6 +165,14 @@ class Analysis(Row, frozen=True):
         return decode(self.result, type=Result).status == "error"
 
 
+class Scoring(Row, frozen=True):
+    """A clinician's answers to one checklist."""
+
+    image_id: str
+    checklist: str
+    answers: str  # as JSON
+
+
 class Case(NamedTuple):
     """A visit, and whose it is."""
 

@@ -24,6 +24,7 @@ from dermacube.records.rows import (
     Patient,
     Reading,
     Row,
+    Scoring,
     Study,
     Visit,
     fold,
@@ -37,6 +38,7 @@ operator: ContextVar[str] = ContextVar("operator", default="")  # else whoever i
 
 _PARENTS: dict[type[Row], type[Row]] = {
     Analysis: Image,
+    Scoring: Image,
     Image: Visit,
     Visit: Lesion,
     Reading: Lesion,

@@ -1,5 +1,6 @@
 """A result, or a comparison, as one self-contained HTML page."""
 
+import base64
 import math
 from collections.abc import Mapping
 from functools import cache
@@ -13,7 +14,7 @@ from dermacube.core.assessment import Assessment
 from dermacube.core.comparison import Comparison
 from dermacube.core.diagnoses import DIAGNOSES
 from dermacube.files.outputs import source_id
-from dermacube.report import pictures, wording
+from dermacube.report import abcd, pictures, wording
 from dermacube.report.products import REPORT
 
 _LOWEST_SCORE = 1e-4
@@ -34,6 +35,7 @@ def page(assessment: Assessment) -> str:
             rendering=images and pictures.rendering(images, result),
             bands=pictures.bands(images) if images and not photograph else {},
             photograph=photograph,
+            sound=assessment.sound and _sound_address(assessment.sound),
         )
     )
 
@@ -54,10 +56,14 @@ def equip(environment: jinja2.Environment) -> jinja2.Environment:
     environment.autoescape = environment.trim_blocks = environment.lstrip_blocks = True
     environment.undefined = jinja2.StrictUndefined
     environment.globals |= {"mark": REPORT.mark, "wording": wording}
-    environment.globals |= {"scores": scores, "names": DIAGNOSES}
+    environment.globals |= {"scores": scores, "names": DIAGNOSES, "abcd": abcd}
     environment.filters |= {"percent": wording.percent, "along_scale": _along_scale}
     environment.filters |= {"reading": wording.reading, "zip": zip, "address": pictures.address}
     return environment
+
+
+def _sound_address(wav: bytes) -> str:
+    return f"data:audio/wav;base64,{base64.b64encode(wav).decode()}"
 
 
 def _along_scale(score: float) -> str:

@@ -11,13 +11,14 @@ import msgspec
 from dermacube.analysis.recommendation import scores
 from dermacube.core.comparison import Comparison
 from dermacube.core.diagnoses import DIAGNOSES
-from dermacube.core.result import Fault, Result
-from dermacube.report.wording import percent
+from dermacube.core.result import OPINIONS, Fault, Result
+from dermacube.report.wording import opinion_rows, percent
 from dermacube_probe.protocol.messages import Welcome
 
 _PLAIN_COLUMNS = ("input", "status", "recommendation", "melanoma_score")
 _SIZE_COLUMNS = ("area_mm2", "diameter_mm", "perimeter_mm")
 COLUMNS = (*_PLAIN_COLUMNS, *DIAGNOSES, *_SIZE_COLUMNS, "simulated", "reasons", "message")
+OPINION_COLUMNS = tuple(OPINIONS)
 
 
 def as_json(value: object) -> str:
@@ -30,6 +31,9 @@ def as_lines(result: Result) -> list[str]:
         lines.append(f"  {name} score {percent(score)} (biopsy from {percent(threshold)})")
     if (size := result.measurements) and size.diameter_mm:
         lines.append(f"  {size.diameter_mm:.1f} mm across, {size.area_mm2:.1f} mm2")
+    if opinions := opinion_rows(result):
+        lines.append("  Second opinions, which do not change the recommendation:")
+        lines += [f"    {name:22}{score:>6}  {verdict}" for name, score, verdict in opinions]
     lines += [f"  {reason.message}" for reason in result.reasons]
     return [printable(line) for line in lines + [f"  {note}" for note in result.notes]]
 
@@ -81,10 +85,11 @@ def as_row(result: Result) -> dict[str, object]:
     row: dict[str, object] = {name: getattr(result, name) for name in _PLAIN_COLUMNS}
     row |= result.diagnoses or dict.fromkeys(DIAGNOSES)
     row |= {name: getattr(result.measurements, name, None) for name in _SIZE_COLUMNS}
+    row |= result.opinions or {}
     row["simulated"] = result.simulated
     row["reasons"] = " ".join(reason.code for reason in result.reasons)
     row["message"] = " ".join([*(reason.message for reason in result.reasons), *result.notes])
-    return {name: _inert(value) for name, value in row.items()}
+    return {name: inert(value) for name, value in row.items()}
 
 
 def table(rows: Sequence[Mapping[str, object]]) -> bytes:
@@ -92,7 +97,7 @@ def table(rows: Sequence[Mapping[str, object]]) -> bytes:
     columns = dict.fromkeys(name for row in rows for name in row)
     writer = csv.DictWriter(buffer := io.StringIO(), list(columns))
     writer.writeheader()
-    writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+    writer.writerows({name: inert(value) for name, value in row.items()} for row in rows)
     return buffer.getvalue().encode("utf-8-sig")
 
 
@@ -101,7 +106,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def _inert(value: object) -> object:
+def inert(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{value}"

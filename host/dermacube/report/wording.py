@@ -1,12 +1,13 @@
 """Words and numbers, as every page, file and the terminal spell them."""
 
 from dermacube.core.assessment import Assessment
-from dermacube.core.result import Result
+from dermacube.core.result import OPINIONS, Result
 
 DISCLAIMER = (
     "A research instrument, not a cleared medical device. Not validated on probe captures or on "
     "dark skin."
 )
+READERS = {"networks": "Networks", **OPINIONS, "clinicians": "Clinicians"}
 _MEANINGS = {
     "consider_biopsy": "Melanoma or another skin cancer cannot be ruled out. The thresholds are "
     "set low to miss few cancers, so many benign lesions pass them too.",
@@ -59,3 +60,18 @@ def reading(value: float | None, unit: str) -> str:
         else f"{round(value, 2 if abs(value) > 0.1 else 3) + 0.0:.3g}"
     )
     return f"{number}{unit}" if unit in ("%", "") else f"{number} {unit}"
+
+
+def opinion_rows(result: Result) -> list[tuple[str, str, str]]:
+    """Each method's name, its score, and what that means."""
+    rows = []
+    for name, positive in result.positive_opinions.items():
+        score, threshold = (
+            each[name] for each in (result.opinions or {}, result.opinion_thresholds or {})
+        )
+        if name == "tds" and result.abcd:
+            rows.append((OPINIONS[name], f"{score:.1f}", result.abcd.verdict))
+        else:
+            verdict = f"{'positive, from' if positive else 'negative, under'} {threshold:.3f}"
+            rows.append((OPINIONS[name], f"{score:.3f}", verdict))
+    return rows

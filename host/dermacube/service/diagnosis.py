@@ -18,7 +18,6 @@ from dermacube.core.result import Fault
 from dermacube.link import upkeep
 from dermacube.link.probe import Probe
 from dermacube.service import drift
-from dermacube_probe.protocol.messages import CalibrationData, GetCalibration
 
 _PLACEMENTS, _PINGS = 2, 7
 _NOT_IN_THE_PICTURES = {"poor-link", "low-battery", "overheating", "expired-calibration"}
@@ -57,13 +56,13 @@ def diagnose(
     _time_link(probe, calibration, readings)
     if found.has_light:
         drift.of_output(found, calibration, history.from_factory(papers))
-    doubts = found.doubts | _look(found, calibration)
+    doubts = found.doubts(limits) | _look(found, calibration)
 
     tests = list(judge(readings, limits))
     faults = causes.faults(tests, limits, doubts)
     faults += found.unexplained(faults)
-    if (card := found.examination.identity) and card.hardware_id != found.examination.hardware_id:
-        faults.insert(0, replace(_MOVED, evidence=f"The card is {card.serial}'s."))
+    if owner := upkeep.foreign_card(found.examination):
+        faults.insert(0, replace(_MOVED, evidence=f"The card is {owner}'s."))
     complete = bool(found.whites) and "swapped" in readings.bands
     paper = Paper(
         kind="service",
@@ -132,7 +131,7 @@ def _time_link(probe: Probe, calibration: Calibration | None, readings: Readings
     readings.note(round_trip_ms=1e3 * min(delays_s))
     if calibration:
         started_s = time.monotonic()
-        size = len(probe.ask(GetCalibration(calibration.id), CalibrationData).data)
+        size = len(upkeep.calibration_data(probe, calibration.id))
         readings.note(
             link_mbit_s=8e-6 * size / max(time.monotonic() - started_s - min(delays_s), 1e-3)
         )

@@ -24,7 +24,7 @@ from dermacube.link.probe import Probe
 from dermacube.service.diagnosis import diagnose
 from dermacube_probe.protocol import storage
 from dermacube_probe.protocol import upkeep as u
-from dermacube_probe.protocol.messages import CalibrationData, Done, GetCalibration
+from dermacube_probe.protocol.messages import Done
 
 log = logging.getLogger(__name__)
 
@@ -58,11 +58,10 @@ def recalibrate(bench: Bench, limits: Mapping[str, Limit], operator: str) -> Cal
 
 
 def go_back(probe: Probe, operator: str) -> Calibration:
-    papers = reversed(history.read(probe))
-    if not (name := next(filter(None, (paper.replaced_calibration_id for paper in papers)), None)):
+    if not (name := history.last_replaced_calibration(history.read(probe))):
         raise CalibrationError("The probe's history names no earlier calibration.")
     replaced = probe.standing().calibration_id
-    calibration = Calibration.from_data(probe.ask(GetCalibration(name), CalibrationData).data)
+    calibration = Calibration.from_data(upkeep.calibration_data(probe, name))
     probe.keep_calibration(calibration)
     _note_calibration(probe, name, replaced, operator)
     return calibration
@@ -110,11 +109,10 @@ def update(probe: Probe, firmware: bytes, operator: str) -> str:
 def save_identity(probe: Probe, path: Path) -> None:
     seen = upkeep.examine(probe)
     secrets, current = upkeep.ask(probe, u.GetSecrets(), u.Secrets), probe.standing().calibration_id
-    earlier = [paper.replaced_calibration_id for paper in history.read(probe)]
-    names = filter(None, [next(filter(None, earlier[::-1]), None), current])
-    data = [probe.ask(GetCalibration(name), CalibrationData).data for name in names]
+    earlier = history.last_replaced_calibration(history.decoded(papers := upkeep.papers(probe)))
+    data = [upkeep.calibration_data(probe, name) for name in (earlier, current) if name]
     with outputs.new_file(path) as partial:
-        saved = _Saved(1, (seen.identity or seen).hardware_id, secrets, data, upkeep.papers(probe))
+        saved = _Saved(1, (seen.identity or seen).hardware_id, secrets, data, papers)
         partial.write_bytes(msgspec.msgpack.encode(saved))
 
 

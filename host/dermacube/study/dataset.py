@@ -15,10 +15,11 @@ from dermacube.core.diagnoses import MELANOMA
 from dermacube.core.errors import InputError
 from dermacube.files import inputs
 from dermacube.files.capture import is_capture, read_capture
+from dermacube.files.cube import is_cube, read_cube
 from dermacube.files.outputs import source_id
 from dermacube.files.photograph import read_mask, read_photograph
 from dermacube.files.table import Row, number, read_table
-from dermacube.pipeline.assessment import develop
+from dermacube.pipeline.assessment import develop, render
 from dermacube.study import labels
 
 log = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ _COLUMNS: dict[str, tuple[str, ...]] = {  # each with its names in the ISIC Arch
     "skin_type": ("fitzpatrick_skin_type",),
     "diameter_mm": ("clin_size_long_diam_mm",),
     **dict.fromkeys(("patient_id", "lesion_id", "split", "collection", "sex", "invasion"), ()),
-    **dict.fromkeys(("mel_class", "image_type"), ()),
+    **dict.fromkeys(("mel_class", "image_type", "clinician_dx"), ()),
 }
 
 
@@ -61,6 +62,7 @@ class Case:
     skin_type: str = ""
     diameter_mm: float | None = None
     invasion: str = ""
+    clinician_suspects: bool | None = None  # melanoma
     cache: Path | None = None
 
     @property
@@ -71,11 +73,14 @@ class Case:
     def watched(self) -> bool:
         return self.confirmed_by == "follow-up"
 
+    def credit(self, *, simulated: bool) -> str:
+        return "SIMULATED" if simulated else self.clinic or "unattributed"
+
     def digest(self) -> str:
         """Knows the picture under another name, and one of the archive's in another format."""
         public = re.match(r"ISIC_\d{7}", self.path.name)
         try:
-            content = public[0].encode() if public else self.path.read_bytes()
+            content = public[0].encode() if public else inputs.bulk(self.path).read_bytes()
         except OSError as error:
             raise InputError(f"{self.path} cannot be read: {error.strerror}.") from error
         return hashlib.sha256(content).hexdigest()[:12]
@@ -90,7 +95,8 @@ class Case:
 
         def decode() -> Picture:
             if not is_capture(self.path):
-                return read_photograph(self.path).picture
+                cube = is_cube(self.path) and read_cube(self.path).cube
+                return render(cube)[0] if cube else read_photograph(self.path).picture
             if not (capture := read_capture(self.path)).calibration:
                 raise InputError(f"{self.path} is from an uncalibrated probe. Remove its row.")
             return develop(capture, capture.calibration).picture
@@ -125,7 +131,7 @@ class Case:
 
 def read_cases(folder: Path, table: Path | None = None, cache: Path | None = None) -> list[Case]:
     rows = read_table(table := table or folder / "metadata.csv", _COLUMNS)
-    found = [p for p in inputs.walk(folder) if inputs.is_picture(p)]
+    found = [p for p in inputs.walk(folder) if inputs.is_picture(p) or inputs.band_frames(p)]
     outlines = {p for p in found if "masks" in map(str.lower, p.relative_to(folder).parts[:-1])}
     pictures = inputs.by_name((p for p in found if p not in outlines), folder)
     masks = inputs.by_name(outlines, folder / "masks")
@@ -192,5 +198,6 @@ def _case(row: Row, path: Path, outline: Path | None, cache: Path | None) -> Cas
         skin_type=_SKIN_TYPES.get(row["skin_type"], row["skin_type"].upper()),
         diameter_mm=number(row, "diameter_mm", " mm"),
         invasion=labels.invasion_of(row) if diagnosis == MELANOMA else "",
+        clinician_suspects=labels.suspicion_of(row),
         cache=cache,
     )

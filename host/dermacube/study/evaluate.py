@@ -3,19 +3,23 @@
 import logging
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 from msgspec import Struct
 
-from dermacube.core.assessment import Assessment
 from dermacube.core.diagnoses import MELANOMA
 from dermacube.core.errors import InputError
-from dermacube.core.result import Thresholds
+from dermacube.core.result import OPINIONS, Thresholds
 from dermacube.files.outputs import Kind
 from dermacube.inference.models import LEARNT, SHIPPED, Models
-from dermacube.pipeline.batch import assess_files
+from dermacube.jobs import spread, stamp
+from dermacube.pipeline.batch import Assessor
 from dermacube.study import figures
+from dermacube.study.contest import Contest, Reads, contest
 from dermacube.study.dataset import Case
 from dermacube.study.figures import Bin, Figures, Outcome
 from dermacube.study.metrics import jaccard
@@ -50,6 +54,7 @@ class Evaluation(Struct, frozen=True, tag_field="generator", tag="dermacube eval
     left_out_as_learnt: int
     tuned_on: int  # pictures among these that helped to set the scaling and the thresholds
     sets: dict[str, Set]  # `all`; then, if there are several, each split of each collection
+    contests: dict[str, Contest]  # of the same sets
     outcomes: list[Outcome]
 
 
@@ -65,7 +70,11 @@ _AXES: dict[str, Callable[[Case], str]] = {
 
 
 def evaluate(
-    cases: Sequence[Case], models: Path | None = None, splits: Sequence[str] = ()
+    cases: Sequence[Case],
+    models: Path | None = None,
+    splits: Sequence[str] = (),
+    *,
+    opinions: bool = False,
 ) -> Evaluation:
     """Pictures that the model learnt from are left out, with all of the same patient or lesion."""
     loaded, families = Models.load(models), kin(cases).tolist()
@@ -81,12 +90,11 @@ def evaluate(
     if not (unseen := [(case, family) for case, family in chosen if family not in seen]):
         raise InputError("There is nothing to measure on: no lesion here is new to the model.")
 
-    def finish(index: int, assessment: Assessment) -> _Row:
-        if index % 500 == 0:
-            log.info("Assessing %d of %d", index + 1, len(unseen))
-        return unseen[index][0], _outcome(*unseen[index], assessment)
-
-    rows = list(assess_files([case.path for case, _ in unseen], finish, models))
+    work, rows = partial(_outcome, Assessor(models, opinions=opinions)), list[_Row]()
+    for (case, _), outcome in zip(unseen, spread(work, unseen, Outcome, _version), strict=True):
+        if len(rows) % 500 == 0:
+            log.info("Assessing %d of %d", len(rows) + 1, len(unseen))
+        rows.append((case, outcome))
     parts = _divide(rows, lambda case: f"{case.split} {case.collection}".strip())
     sets = {"all": rows} | ({n or "other": p for n, p in parts.items()} if len(parts) > 1 else {})
     return Evaluation(
@@ -97,20 +105,62 @@ def evaluate(
         left_out_as_learnt=len(chosen) - len(unseen),
         tuned_on=sum(f"val:{case.digest()}" in learnt for case, _ in rows),
         sets={name: _set(members) for name, members in sets.items()},
+        contests={n: c for name, part in sets.items() for n, c in _contests(name, part).items()},
         outcomes=[outcome for _, outcome in rows],
     )
 
 
-def _outcome(case: Case, family: int, assessment: Assessment) -> Outcome:
+def contests(
+    name: str, cases: Sequence[Case], families: Sequence[int], readers: Mapping[str, Reads]
+) -> dict[str, Contest]:
+    """On all the cases; and beside the clinicians, on those where their call is recorded."""
+    calls = np.array([case.clinician_suspects for case in cases], float)
+    facts = (
+        np.array([c.diagnosis for c in cases]),
+        np.array(families),
+        np.array([c.biopsied for c in cases]),
+    )
+    found = {name: contest(readers, *facts)}
+    if (called := ~np.isnan(calls)).any():
+        everyone = {**readers, "clinicians": Reads(np.full_like(calls, np.nan), calls)}
+        those = {who: Reads(r.scores[called], r.calls[called]) for who, r in everyone.items()}
+        found[f"{name}, with a clinician's call"] = contest(those, *(f[called] for f in facts))
+    return found
+
+
+def _contests(name: str, rows: Sequence[_Row]) -> dict[str, Contest]:
+    cases, outcomes = zip(*rows, strict=True)
+    read = {
+        "networks": [
+            (o.melanoma_score, o.recommendation and o.recommendation == "consider_biopsy")
+            for o in outcomes
+        ]
+    }
+    for method in filter(lambda method: any(method in o.opinions for o in outcomes), OPINIONS):
+        read[method] = [(o.opinions.get(method), o.positive_opinions.get(method)) for o in outcomes]
+    readers = {who: Reads(*np.array(pairs, float).T) for who, pairs in read.items()}
+    return contests(name, cases, [o.family for o in outcomes], readers)
+
+
+def _version(item: tuple[Case, int]) -> object:
+    return item, stamp(*filter(None, (item[0].path, item[0].outline)))
+
+
+def _outcome(assessor: Assessor, item: tuple[Case, int]) -> Outcome:
+    case, family = item
+    assessment = assessor(case.path)
+    placed = replace(
+        case, path=assessor.place(case.path), outline=case.outline and assessor.place(case.outline)
+    )
     result, images, scores = assessment.result, assessment.images, assessment.result.diagnoses
     overlap = None
     try:
-        if images and (truth := case.mask(images.lesion.shape)) is not None:
+        if images and (truth := placed.mask(images.lesion.shape)) is not None:
             overlap = round(jaccard(images.lesion, truth), 4)
     except InputError as error:
         log.warning("No Jaccard for this one: %r", str(error))
     return Outcome(
-        input=result.input,
+        input=str(case.path),
         diagnosis=case.diagnosis,
         lesion=case.lesion,
         family=family,
@@ -120,6 +170,8 @@ def _outcome(case: Case, family: int, assessment: Assessment) -> Outcome:
         jaccard=overlap,
         reasons=result.reasons,
         simulated=result.simulated,
+        opinions=result.opinions or {},
+        positive_opinions=result.positive_opinions,
     )
 
 

@@ -1,6 +1,7 @@
 """How well a model did on some lesions, with intervals by bootstrap over those lesions."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,8 @@ from dermacube.core.diagnoses import CARCINOMAS, DIAGNOSES, MELANOMA
 from dermacube.core.result import Finding, Recommendation
 from dermacube.study import metrics
 from dermacube.study.labels import CANCERS, UNKNOWN
+from dermacube.study.metrics import Estimate
 
-RESAMPLES, _AT_ONCE = 1000, 50
 _CALIBRATION_EDGES = (0.01, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8)
 
 
@@ -29,12 +30,8 @@ class Outcome(Struct, frozen=True):
     jaccard: float | None = None
     reasons: tuple[Finding, ...] = ()
     simulated: bool = False
-
-
-class Estimate(Struct, frozen=True):
-    value: float
-    low: float
-    high: float
+    opinions: dict[str, float] = {}
+    positive_opinions: dict[str, bool] = {}
 
 
 class Found(Struct, frozen=True):
@@ -77,18 +74,8 @@ class _Columns(NamedTuple):
 
 def figures(outcomes: Sequence[Outcome]) -> Figures:
     """A rejection counts as wrong in every share. The AUC is of the pictures that have a score."""
-    columns, rng = _columns(outcomes), np.random.default_rng(0)
-    names, family = np.unique([o.family for o in outcomes], return_inverse=True)
-    chances = np.full(len(names), 1 / len(names))
-    resampled = [
-        _measure(columns, rng.multinomial(len(names), chances, _AT_ONCE)[:, family] * 1.0)
-        for _ in range(RESAMPLES // _AT_ONCE)
-    ]
-    estimates = {}
-    for name, (value,) in _measure(columns, np.ones((1, len(outcomes)))).items():
-        if not np.isnan(value):
-            interval = np.nanpercentile([batch[name] for batch in resampled], (2.5, 97.5))
-            estimates[name] = Estimate(*np.round([value, *interval], 4).tolist())
+    measure = partial(_measure, _columns(outcomes))
+    estimates = metrics.bootstrap(measure, [o.family for o in outcomes])
     return Figures(
         pictures=len(outcomes),
         lesions=len({o.lesion for o in outcomes}),

@@ -71,6 +71,7 @@ _CONFIRMATIONS = {
     ),
 }
 _INVASIONS = {"in situ": (), "invasive": ()}
+_CALLS = {"melanoma": (), "melanoma cannot be ruled out": (), "not melanoma": ()}
 
 
 def diagnosis_of(row: Mapping[str, str]) -> str:
@@ -85,6 +86,11 @@ def diagnosis_of(row: Mapping[str, str]) -> str:
 
 def confirmation_of(row: Mapping[str, str]) -> str:
     return _one_of(row, "confirmed_by", _CONFIRMATIONS)
+
+
+def suspicion_of(row: Mapping[str, str]) -> bool | None:
+    """Whether the clinician thought of melanoma, before any result."""
+    return call != "not melanoma" if (call := _one_of(row, "clinician_dx", _CALLS)) else None
 
 
 def invasion_of(row: Mapping[str, str]) -> str:

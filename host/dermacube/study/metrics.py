@@ -3,13 +3,47 @@
 Those with `weights` give one figure for each row of them, so that a bootstrap is one call.
 """
 
+from collections.abc import Callable, Sequence
+from typing import Self, TypeVar
+
 import numpy as np
+from msgspec import Struct
 from scipy import special
 
 from dermacube.core.arrays import Floats, Mask
 from dermacube.imaging.masks import share
 
 CONFIDENCE = 0.95
+RESAMPLES, _AT_ONCE = 1000, 50
+
+K = TypeVar("K")
+
+
+class Estimate(Struct, frozen=True):
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, *three: float) -> Self:
+        return cls(*np.round(three, 4).tolist())
+
+
+def bootstrap(
+    measure: Callable[[Floats], dict[K, Floats]], families: Sequence[int]
+) -> dict[K, Estimate]:
+    """Each of its figures that is not NaN, with an interval from resampling whole families."""
+    (names, family), rng = np.unique(families, return_inverse=True), np.random.default_rng(0)
+    chances = np.full(len(names), 1 / len(names))
+    resampled = [
+        measure(rng.multinomial(len(names), chances, _AT_ONCE)[:, family] * 1.0)
+        for _ in range(RESAMPLES // _AT_ONCE)
+    ]
+    return {
+        name: Estimate.of(value, *np.nanpercentile([r[name] for r in resampled], (2.5, 97.5)))
+        for name, (value,) in measure(np.ones((1, len(families)))).items()
+        if not np.isnan(value)
+    }
 
 
 def mean(values: Floats, among: Mask, weights: Floats) -> Floats:

@@ -1,28 +1,39 @@
 """An evaluation as one self-contained HTML page, and as lines for the terminal."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
-from dermacube.core.assessment import Assessment
 from dermacube.core.diagnoses import DIAGNOSES, MELANOMA
 from dermacube.core.errors import InputError
+from dermacube.core.result import OPINIONS
 from dermacube.imaging import masks
-from dermacube.pipeline.batch import assess_files
+from dermacube.jobs import spread
+from dermacube.pipeline.batch import Assessor
 from dermacube.report import pictures
 from dermacube.report.page import templates
 from dermacube.report.text import printable
+from dermacube.report.wording import READERS
+from dermacube.study.contest import Contest
 from dermacube.study.dataset import Case
 from dermacube.study.evaluate import Evaluation
-from dermacube.study.figures import RESAMPLES, Outcome
+from dermacube.study.figures import Outcome
 from dermacube.study.labels import CANCERS, UNKNOWN
+from dermacube.study.metrics import RESAMPLES
+
+if TYPE_CHECKING:  # these import the learners
+    from dermacube.methods.stored import Card
+    from dermacube.study.validation import Validation
 
 SOURCE = "evaluation"
 _WORST, _MOST_SHOWN, _THUMBNAIL_PX = 12, 60, 260
+_MOST_NAMED = 20
 _FOUND_COLOUR, _TRUE_COLOUR = (0, 107, 107), (255, 225, 0)
 
 
@@ -32,9 +43,6 @@ def page(evaluation: Evaluation, cases: Sequence[Case], models: Path | None = No
     by_input = {str(case.path): case for case in cases}
     shown = list({by_input[o.input] for some in galleries.values() for o in some[:_MOST_SHOWN]})
 
-    def finish(index: int, assessment: Assessment) -> tuple[str, str]:
-        return assessment.result.input, _thumbnail(shown[index], assessment)
-
     return (
         templates()
         .get_template("evaluation.html")
@@ -42,7 +50,7 @@ def page(evaluation: Evaluation, cases: Sequence[Case], models: Path | None = No
             evaluation=evaluation,
             source=SOURCE,
             galleries=galleries,
-            thumbnails=dict(assess_files([case.path for case in shown], finish, models)),
+            thumbnails=dict(spread(partial(_thumbnail, Assessor(models)), shown)),
             file_names={name: case.path.name for name, case in by_input.items()},
             reasons=Counter(reason.code for o in rejected for reason in o.reasons),
             names=DIAGNOSES,
@@ -73,6 +81,7 @@ def summary(evaluation: Evaluation) -> list[str]:
             if f:
                 bound = f"at least {int(f.lower_bound * 1000) / 10}%"
                 lines.append(f"  {label + ' found':22}{f.lesions} of {f.of} lesions ({bound})")
+    lines += _contest_lines({n: c for n, c in evaluation.contests.items() if c.pairs})
     lines.append("A rejected picture counts as wrong, but has no score for the AUC.")
     if evaluation.tuned_on:
         lines.append(
@@ -80,6 +89,38 @@ def summary(evaluation: Evaluation) -> list[str]:
         )
     if learnt := evaluation.left_out_as_learnt:
         lines.append(f"Left out, as the model learnt from them or their patients: {learnt}")
+    return lines
+
+
+def validation_page(validation: "Validation") -> str:
+    return templates().get_template("validation.html").render(validation=validation, source=SOURCE)
+
+
+def validation_lines(validation: "Validation") -> list[str]:
+    rejected = f"Rejected, and counted as wrong: {validation.rejected}"
+    return [*_contest_lines(validation.contests), rejected + " [SIMULATED]" * validation.simulated]
+
+
+def card_lines(card: "Card") -> list[str]:
+    """What a method has learnt: with its features, where they are few."""
+    lines = [
+        f"{OPINIONS[card.method]}, in {len(card.bands_nm)} bands: positive from {card.threshold}"
+    ]
+    if not card.threshold:
+        lines.append("  No melanoma was held out to set a threshold, so every lesion is positive.")
+    if len(card.features) <= _MOST_NAMED:
+        return lines + [f"  {name}" for name in card.features]
+    return [*lines, f"  {len(card.features)} features"]
+
+
+def _contest_lines(contests: Mapping[str, Contest]) -> list[str]:
+    lines = []
+    for name, contest in contests.items():
+        lines.append(printable(f"{name}: AUC, sensitivity and specificity of each reader"))
+        for reader, r in contest.readers.items():
+            auc = f"{r.auc.value:.3f} ({r.auc.low:.3f} to {r.auc.high:.3f})" if r.auc else ""
+            shares = (f"{e.value:8.1%}" if e else " " * 8 for e in (r.sensitivity, r.specificity))
+            lines.append(f"  {READERS[reader]:22}{auc:22}{''.join(shares)}")
     return lines
 
 
@@ -96,9 +137,9 @@ def _worst(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
     }
 
 
-def _thumbnail(case: Case, assessment: Assessment) -> str:
-    if not (images := assessment.images):
-        return ""
+def _thumbnail(assessor: Assessor, case: Case) -> tuple[str, str]:
+    if not (images := assessor(case.path).images):
+        return str(case.path), ""
     picture = pictures.in_colour(images.cube)
     scale = _THUMBNAIL_PX / max(picture.shape)
     small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
@@ -109,4 +150,4 @@ def _thumbnail(case: Case, assessment: Assessment) -> str:
     for mask, colour in outlines:
         if (edge := masks.boundary(mask)) is not None:
             cv2.polylines(small, [(edge * scale).astype(np.int32)], True, colour, 1, cv2.LINE_AA)
-    return pictures.address(small)
+    return str(case.path), pictures.address(small)

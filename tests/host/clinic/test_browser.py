@@ -58,7 +58,7 @@ def screen(browser):
 def look(page, name):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "it overflows"
     if folder := os.environ.get("DERMACUBE_SHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"))
+        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
 
 
 def press(page, name):
@@ -83,6 +83,28 @@ def add_patient(page, **values):
     expect(page.locator("[name=site]")).to_have_value("anterior torso")
     press(page, "Add")
     expect(page.locator("h1").first).to_have_text("Case form")
+
+
+def give_opinions(page):
+    press(page, "Opinions")
+    expect(page.locator(".opinions tr")).to_have_count(7)
+    assert page.locator("audio").evaluate("a => a.play().then(() => a.duration)") == 3
+    for part, score in zip(page.locator("#abcd select").all(), "0231", strict=True):
+        part.select_option(score)
+    page.locator("#abcd button").click()
+    expect(page.locator("#abcd")).to_contain_text("TDS 2.2: benign range, as corrected")
+    for form, criteria, verdict in (
+        ("seven_point", ["atypical network", "regression"], "3 points: positive"),
+        ("three_point", ["asymmetry"], "1 point: negative"),
+        ("menzies", ["pseudopods"], "1 point: positive"),
+        ("menzies", ["a single colour"], "1 point: negative"),
+    ):
+        for criterion in criteria:
+            page.locator(f"#{form} [name='{criterion}']").check()
+        page.locator(f"#{form} button").click()
+        expect(page.locator(f"#{form}")).to_contain_text(verdict)
+    expect(page.locator(".chip")).to_have_text("Consider biopsy")
+    look(page, "opinions")
 
 
 def test_a_visit_with_the_simulated_probe(screen, own_home):
@@ -137,6 +159,7 @@ def test_a_visit_with_the_simulated_probe(screen, own_home):
 
         tablet = screen(page.url, 800, 1180, has_touch=True)
         look(tablet, "tablet-result")
+        give_opinions(page)
         press(tablet, "Retake")
         expect(tablet.locator("#hints")).to_have_text("Ready")
         look(tablet, "tablet-live")

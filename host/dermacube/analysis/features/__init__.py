@@ -1,0 +1,1 @@
+"""Named numbers that describe a lesion. docs/methods.md defines each, and says whose it is."""

@@ -1,0 +1,1 @@
+"""The published methods. They are second opinions, and never change the recommendation."""

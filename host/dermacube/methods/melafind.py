@@ -1,0 +1,54 @@
+"""MelaFind's two classifiers, on its measures and wavelet maxima."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dermacube.core.arrays import Floats, Mask
+from dermacube.jobs import spread
+from dermacube.methods.custom import Custom
+from dermacube.methods.interface import Committee, Examples, Method
+from dermacube.methods.learners import fitted
+
+_FAMILIES = ("pattern", "wavelet", "shape", "network")
+_LEAST_IN_CLASS = 5
+_STRENGTHS = (0.001, 0.003, 0.01)  # logistic regression's C; with more, new melanomas are missed
+_SLACK = 1e-3  # so that rounding cannot turn the last melanoma negative
+
+
+@dataclass(frozen=True)
+class Nonlinear(Custom):
+    """Gaussian class models, on a few features that are searched for their AUC."""
+
+    families = _FAMILIES
+    select: str = "floating"
+    keep: int = 7
+    learners: tuple[str, ...] = ("gaussian",)
+
+
+class Linear(Method):
+    """One classifier against each look-alike diagnosis; a lesion is positive only if all agree."""
+
+    families = _FAMILIES
+
+    def learn(self, examples: Examples) -> Committee:
+        kinds, counts = np.unique(examples.diagnoses[~examples.melanoma], return_counts=True)
+        rivals = [examples.diagnoses == kind for kind in kinds[counts >= _LEAST_IN_CLASS]]
+        contests = (examples.rows(examples.melanoma | r) for r in rivals or [~examples.melanoma])
+        return Committee(list(spread(_most_specific, contests)), "min", examples.names)
+
+    def threshold(self, scores: Floats, melanoma: Mask) -> float:  # noqa: ARG002
+        return 0.5
+
+
+def _most_specific(contest: Examples) -> Any:
+    candidates = map(partial(_missing_none, contest), _STRENGTHS)
+    return min(candidates, key=lambda member: member.predict(contest.x).sum())
+
+
+def _missing_none(contest: Examples, strength: float) -> Any:
+    member = fitted("logistic", contest.x, contest.melanoma, C=strength, class_weight="balanced")
+    member[-1].intercept_ -= member.decision_function(contest.x[contest.melanoma]).min() - _SLACK
+    return member

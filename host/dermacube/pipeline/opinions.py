@@ -1,0 +1,55 @@
+"""Second opinions on an assessed lesion: each method in the model folder, and the ABCD rule."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from dermacube.analysis.abcd import read_abcd
+from dermacube.core.abcd import SUSPICIOUS_FROM
+from dermacube.core.assessment import Assessment
+from dermacube.core.cube import PHOTOGRAPH_BANDS_NM
+from dermacube.core.errors import InputError
+from dermacube.inference.models import SHIPPED
+from dermacube.methods.catalogue import METHODS
+from dermacube.methods.interface import Subject, can_be_described
+from dermacube.methods.sonification import as_wav
+from dermacube.methods.stored import SUFFIX, Trained
+
+
+@dataclass(frozen=True)
+class Opinions:
+    """May be shared between threads."""
+
+    methods: Mapping[str, Trained]
+
+    @classmethod
+    def load(cls, folder: Path | None = None) -> Self:
+        paths = {name: (folder or SHIPPED) / f"{name}{SUFFIX}" for name in METHODS}
+        return cls({name: Trained.load(path) for name, path in paths.items() if path.exists()})
+
+    def __call__(self, assessment: Assessment) -> Assessment:
+        """A method that was trained on other bands than this lesion's gives none."""
+        if not (can_be_described(assessment) and (images := assessment.images)):
+            return assessment
+        subject, scores, sound = cache(partial(Subject, assessment)), {}, None
+        for name, trained in self.methods.items():
+            card = trained.card
+            if METHODS[name].hears_networks and card.model_id != assessment.result.model_id:
+                raise InputError(f"{name}{SUFFIX} was trained on other networks. Train it again.")
+            if card.bands_nm in (PHOTOGRAPH_BANDS_NM, images.cube.wavelengths_nm):
+                encoded = trained.encoded(subject(card.bands_nm))
+                scores[name] = round(float(trained.scores(encoded[None])[0]), 6)
+                sound = as_wav(encoded) if name == "sonification" else sound
+        reading = read_abcd(subject(PHOTOGRAPH_BANDS_NM).specimen)
+        thresholds = {name: self.methods[name].card.threshold for name in scores}
+        result = msgspec.structs.replace(
+            assessment.result,
+            opinions=scores | {"tds": reading.abcd.tds},
+            opinion_thresholds=thresholds | {"tds": SUSPICIOUS_FROM},
+            abcd=reading.abcd,
+        )
+        return replace(assessment, result=result, abcd=reading, sound=sound)

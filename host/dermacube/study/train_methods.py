@@ -1,0 +1,93 @@
+"""`dermacube train --method`: the published methods, from a study to a model folder."""
+
+import logging
+import shutil
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from onnx import helper
+
+from dermacube.core.arrays import Floats
+from dermacube.core.errors import DermacubeError, InputError
+from dermacube.files import outputs
+from dermacube.inference.models import LEARNT, MANIFEST, SHIPPED, Models
+from dermacube.methods.export import to_onnx
+from dermacube.methods.interface import Method
+from dermacube.methods.stored import CARD, SUFFIX, Card, Trained
+from dermacube.study import markers, splits
+from dermacube.study.dataset import Case
+from dermacube.study.descriptions import describe
+from dermacube.study.learning import Learnt, learn
+
+log = logging.getLogger(__name__)
+
+_CHECKED, _TOLERANCE = 200, 0.002
+
+
+def train_methods(
+    cases: Sequence[Case], methods: Mapping[str, Method], out: Path, *, colour: bool = False
+) -> dict[str, Card]:
+    """Add them to the model folder `out`; a new one gets a copy of the shipped networks.
+
+    They learn from `train`, and their thresholds are set on `val`.
+    """
+    is_new = not (out / MANIFEST).exists()
+    if is_new and any(out.glob("*")):
+        raise InputError(f"{out} holds other files than a model. Choose another folder.")
+    if taken := [name for name in methods if (out / f"{name}{SUFFIX}").exists()]:
+        raise InputError(
+            f"{out} has {taken[0]}{SUFFIX} already. Remove it, or choose another folder."
+        )
+    networks = Models.load(None if is_new else out)
+    cases = [case for case in splits.with_splits(cases) if case.split != "external"]
+    study = describe(cases, methods, None if is_new else out, colour=colour)
+    taught = np.array([case.split == "train" for case in study.cases])
+    sources = Counter(c for c, used in zip(study.sources, taught, strict=True) if used)
+    files, cards = {}, {}
+    for name, method in methods.items():
+        log.info("Training %s", name)
+        learnt = learn(
+            method, (examples := study.examples[name]).rows(taught), examples.rows(~taught)
+        )
+        cards[name] = Card(
+            format=1,
+            method=name,
+            bands_nm=study.bands_nm,
+            features=tuple(learnt.committee.features),
+            codebook=learnt.committee.codebook.tolist(),
+            threshold=round(learnt.threshold, 6),
+            model_id=networks.id,
+            trained_on=dict(sources),
+        )
+        files[f"{name}{SUFFIX}"] = _exported(learnt, cards[name], examples.x[:_CHECKED])
+        if name == "q_score":
+            files[markers.FILE] = markers.page(examples.rows(taught), cards[name]).encode()
+    if is_new:
+        with outputs.new_folder(out) as folder:
+            for file in SHIPPED.iterdir():
+                if file.suffix not in (SUFFIX, ".html"):
+                    shutil.copyfile(file, folder / file.name)
+    marks = set((out / LEARNT).read_text().split())
+    for case, used in zip(study.cases, taught, strict=True):
+        marks |= case.marks() if used else {f"val:{case.digest()}"}
+    files = {LEARNT: "".join(f"{mark}\n" for mark in sorted(marks)).encode()} | files
+    for name, content in files.items():
+        with outputs.new_file(out / name, replace=True) as partial:
+            partial.write_bytes(content)
+    return cards
+
+
+def _exported(learnt: Learnt, card: Card, descriptions: Floats) -> bytes:
+    """A converter can be silently wrong, so the file must agree with what it was made from."""
+    model = to_onnx(learnt.committee)
+    helper.set_model_props(model, {CARD: msgspec.json.encode(card).decode()})
+    data: bytes = model.SerializeToString()
+    x = learnt.encoded(descriptions)
+    errors = np.abs(Trained.from_data(data).scores(x) - learnt.committee(x))
+    # A few may differ by a whole vote, where a neighbour or a branch is tied to the last digit.
+    if not np.quantile(errors, 0.95) <= _TOLERANCE:
+        raise DermacubeError(f"As ONNX, {card.method} is wrong by up to {errors.max():.3f}.")
+    return data

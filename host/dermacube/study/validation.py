@@ -1,0 +1,52 @@
+"""`dermacube evaluate --resample`: methods trained afresh, and scored on what each did not see."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+
+from dermacube.core.errors import InputError
+from dermacube.methods.interface import Method
+from dermacube.study.contest import Contest, Reads
+from dermacube.study.dataset import Case
+from dermacube.study.descriptions import describe
+from dermacube.study.evaluate import contests
+from dermacube.study.labels import UNKNOWN
+from dermacube.study.learning import resample
+from dermacube.study.splits import kin
+
+
+class Validation(Struct, frozen=True, tag_field="generator", tag="dermacube evaluate"):
+    format: int
+    scheme: str
+    bands_nm: tuple[int, ...]
+    simulated: bool
+    rejected: int
+    contests: dict[str, Contest]
+
+
+def validate(
+    cases: Sequence[Case],
+    methods: Mapping[str, Method],
+    scheme: int | str,
+    models: Path | None = None,
+    *,
+    colour: bool = False,
+) -> Validation:
+    """`scheme` is a number of folds, "loo" or "bootstrap". `external` is never learnt from."""
+    family = dict(zip(cases, kin(cases).tolist(), strict=True))
+    if not (cases := [c for c in cases if c.split != "external" and c.diagnosis != UNKNOWN]):
+        raise InputError("There is nothing to learn from: `external` is only ever measured.")
+    study = describe(cases, methods, models, colour=colour)
+    every, families = [*study.cases, *study.rejected], np.array([family[c] for c in study.cases])
+    readers = {}
+    for name, method in methods.items():
+        scores, positive = np.pad(
+            resample(method, study.examples[name], families, scheme),
+            ((0, 0), (0, len(study.rejected))),
+            constant_values=np.nan,
+        )
+        readers[name] = Reads(scores, np.floor(positive + 0.5))
+    found = contests("all", every, [family[case] for case in every], readers)
+    return Validation(1, str(scheme), study.bands_nm, study.simulated, len(study.rejected), found)

@@ -132,7 +132,7 @@ def commands():
         ("features, 100 photographs", "features", folder),
         ("compare", "compare", captures[0], captures[0]),
         ("export pdf", "export", "pdf", captures[0], "--out", "exported"),
-        ("export dicom", "export", "dicom", captures[0], "--out", "exported"),
+        ("export dicom", "export", "dicom", captures[0], "--out", "dicom"),
     ):
         seconds, megabytes = cold(*DERMACUBE, *arguments)
         tell(name, seconds, megabytes=megabytes)

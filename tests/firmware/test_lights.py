@@ -1,6 +1,7 @@
 """The real GPIO and SPI drivers, judged by what the twin's circuit does."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from bare import SOUND, bare_twin, is_off, lit
+from dermacube_probe.drivers.button import HOLD_NS, Button
 from dermacube_probe.drivers.hardware import open_hardware
 from dermacube_probe.drivers.platform import Platform
 from dermacube_probe.drivers.spi import Dac
@@ -126,3 +128,14 @@ def test_a_bouncing_button_counts_once(seed, tmp_path):
             events.append(hardware.button.poll())
             twin.clock.sleep(0.005)
     assert list(filter(None, events)) == ["pressed", "tapped"] * 4
+
+
+@pytest.mark.parametrize("stuck", [False, True])
+def test_a_hold_just_after_the_start_counts_unless_the_button_was_down_already(stuck):
+    now_ns, is_down = 10**9, stuck
+    lines = SimpleNamespace(claimed=True, is_high=lambda _: not is_down)
+    button = Button(lines, 0, SimpleNamespace(monotonic_ns=lambda: now_ns))
+    for step_ns in (10**6, HOLD_NS):
+        button.poll()
+        now_ns, is_down = now_ns + step_ns, True
+    assert button.is_held != stuck

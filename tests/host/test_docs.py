@@ -2,24 +2,58 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
+import typer
 from zmq.utils import z85
 
+from dermacube.cli.main import app
 from dermacube.link.channel import host_keys
 from dermacube.link.simulator import simulate
 
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_example_commands(run):
-    commands = re.findall(r"^\$ dermacube (.*)", (ROOT / "docs/commands.md").read_text(), re.M)
-    assert len(commands) == 3
-    for command in commands:
-        assert "SIMULATED" in run(*shlex.split(command)).stdout
+def examples(page, prompt):
+    lines = re.findall(rf"^{prompt}dermacube ([a-z].*)", page.read_text(), re.M)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.mark.parametrize("page", ["commands", "factory", "service", "follow-up", "studies"])
+def test_the_example_commands_that_need_no_real_probe(
+    page, run, photo, capture_file, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("DERMACUBE_HOME", str(tmp_path / "home"))
+    for name in ("earlier", "later"):
+        shutil.copy(capture_file, tmp_path / f"{name}.ome.tif")
+    (study := tmp_path / "STUDY").mkdir()
+    for turn in range(20):
+        photo.rotate(turn, fillcolor=photo.getpixel((5, 5))).save(study / f"{turn}.jpg")
+    rows = (f"{turn},{'mel' if turn % 2 else 'nv'}" for turn in range(20))
+    (study / "metadata.csv").write_text("\n".join(["file,dx", *rows]))
+    commands = examples(ROOT / f"docs/{page}.md", r"\$ ")
+    printed = [
+        run(*c, status=int("--fault" in c)).stdout
+        for c in commands
+        if "sim" in c or "--probe" not in c
+    ]
+    assert "SIMULATED" in printed[-1]
+
+
+def test_every_other_example_has_only_options_that_exist():
+    commands = [c for page in ROOT.glob("docs/*.md") for c in examples(page, r"(?:\$ )?")]
+    assert len(commands) > 18
+    for words in commands:
+        command = typer.main.get_command(app)
+        while words and words[0] in getattr(command, "commands", ()):
+            command = command.commands[words.pop(0)]
+        known = {name for parameter in command.params for name in parameter.opts}
+        assert {word for word in words if word.startswith("--")} <= known
 
 
 def test_the_python_example(tmp_path):

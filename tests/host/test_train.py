@@ -3,12 +3,18 @@ import importlib.util
 import shutil
 
 import numpy as np
+import onnxruntime
 import pytest
 from PIL import Image
 
 from dermacube.imaging.views import to_network
 from dermacube.inference.models import SHIPPED, Models
+from dermacube.methods.catalogue import METHODS
+from dermacube.methods.export import to_onnx
+from dermacube.methods.interface import Examples
 from dermacube.study.dataset import read_cases
+from dermacube.study.learning import learn
+from dermacube.study.metrics import auc
 
 pytestmark = [
     pytest.mark.skipif(
@@ -62,13 +68,25 @@ def test_a_run_resumes_from_what_is_finished_and_keeps_the_shipped_outliner(fold
     assert "other data or options" in run("train", folder, *options[:-1], 2, status=1).stderr
 
 
+def test_sonification_learns_to_hear_what_the_embedding_tells():
+    rng, method = np.random.default_rng(0), METHODS["sonification"]
+    diagnoses, x = np.resize(["mel", "nv"], 120), rng.normal(size=(120, 201)).astype("f4")
+    x[diagnoses == "mel", :40] += 1.5
+    study, taught = Examples(x, diagnoses, np.arange(120).astype(str)), np.arange(120) < 80
+    learnt = learn(method, study.rows(taught), new := study.rows(~taught))
+    session = onnxruntime.InferenceSession(to_onnx(learnt.committee).SerializeToString())
+    scores = session.run(None, {"x": learnt.encoded(new.x)})[0][:, 0]
+    assert scores == pytest.approx(learnt.scores(new.x), abs=1e-4)
+    assert auc(scores, new.melanoma) > 0.95
+
+
 def test_an_interrupted_fit_ends_with_the_same_weights(tmp_path, monkeypatch):
     torch = pytest.importorskip("torch")
     fitting = pytest.importorskip("dermacube.study.fit")
-    monkeypatch.setattr(fitting, "_CHECKPOINT_EVERY_STEPS", 2)
+    monkeypatch.setattr(fitting, "_CHECKPOINT_EVERY_S", -1)
 
     class Lesson:
-        learning_rate = 0.1
+        learning_rate, batch = 0.1, 4
 
         def __init__(self, steps):
             self.steps = iter(range(steps))
@@ -76,18 +94,18 @@ def test_an_interrupted_fit_ends_with_the_same_weights(tmp_path, monkeypatch):
         def example(self, rng, _progress):
             return (rng.random(3, "f4"),)
 
-        def loss(self, *outputs):
+        def loss(self, network, views):
             next(self.steps)
-            return torch.stack(outputs).square().mean()
+            return torch.stack(network(views)).square().mean()
 
     def weights(name, steps):
         torch.manual_seed(0)
         network = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.Linear(3, 2))
-        return fitting.fit(network, Lesson(steps), 20 * fitting.BATCH, tmp_path / name)[1].weight
+        return fitting.fit(network, Lesson(steps), 20 * Lesson.batch, tmp_path / name)[1].weight
 
     with pytest.raises(StopIteration):
         weights("cut", 9)
-    assert torch.equal(weights("cut", 12), weights("whole", 20))
+    assert torch.equal(weights("cut", 11), weights("whole", 20))
 
 
 @pytest.mark.parametrize("kind", ["Outliner", "Classifier"])

@@ -17,10 +17,10 @@ def classical_outline(cube: Cube, hair: Mask) -> Mask:
 
 
 def _darker(band: Floats, clear: Mask) -> Mask:
-    """What is darker than the valley of the histogram, or than Otsu's level if it has none."""
+    """What is darker than the valley of the histogram, or than Otsu's level if that is more."""
     ones, sigma_px = clear.astype(np.float32), _SMOOTHING * max(band.shape)
     total, weight = (cv2.GaussianBlur(v, (0, 0), sigma_px) for v in (band * ones, ones))
-    smooth = np.sqrt((total / np.maximum(weight, 1e-6)).clip(min=0))
+    smooth = (total / np.maximum(weight, 1e-6)).clip(min=0)
     rows, columns = band.shape
     y, x = np.ogrid[-1 : 1 : rows * 1j, -1 : 1 : columns * 1j]
     field = np.hypot(x, y) < 1.1  # the corners are often a vignette's
@@ -31,5 +31,5 @@ def _darker(band: Floats, clear: Mask) -> Mask:
     counts = ndimage.gaussian_filter1d(np.bincount(counted, minlength=257).astype(float), 4)
     lesion, skin = int(counts[: level + 1].argmax()), level + 1 + int(counts[level + 1 :].argmax())
     if counts[valley := lesion + int(counts[lesion:skin].argmin())] < 0.8 * counts[lesion]:
-        level = valley
+        level = max(level, valley)  # a darker valley lies within the lesion
     return largest_region((greys <= level) & field & (weight > 0.01))

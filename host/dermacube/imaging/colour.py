@@ -16,6 +16,7 @@ _NM, *_OBSERVER, _DAYLIGHT, _HAEMOGLOBIN = np.loadtxt(
 _XYZ_TO_RGB = np.array(
     [[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]]
 )
+_STRIP_ROWS = 32  # what is made on the way then stays in the cache
 _levels = np.arange(256, dtype=np.float32) / 255
 _LINEAR = np.where(_levels > 0.04045, ((_levels + 0.055) / 1.055) ** 2.4, _levels / 12.92)
 LINEAR_SKIN = float(_LINEAR[SKIN_GREY])
@@ -40,9 +41,12 @@ def linear_rgb(cube: Cube) -> Floats:
 
 
 def to_picture(linear: Floats, gains: Floats | float = 1.0) -> Picture:
-    scaled = cv2.transform(linear, np.eye(3) * gains * (len(_CODES) - 1))
-    levels: Counts = cv2.add(scaled, 0, dtype=cv2.CV_16U)  # rounds and saturates
-    return np.asarray(_CODES.take(levels))
+    picture, scale = np.empty(linear.shape, np.uint8), np.eye(3) * gains * (len(_CODES) - 1)
+    for top in range(0, len(linear), _STRIP_ROWS):
+        rows = slice(top, top + _STRIP_ROWS)
+        levels: Counts = cv2.add(cv2.transform(linear[rows], scale), 0, dtype=cv2.CV_16U)
+        _CODES.take(levels, out=picture[rows], mode="clip")
+    return picture
 
 
 def skin_gains(linear: Floats) -> Floats:

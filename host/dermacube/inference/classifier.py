@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -17,9 +18,14 @@ class Ensemble:
     def __call__(self, picture: Picture, mask: Mask) -> tuple[Floats, Floats]:
         """The members' mean logits, and their embeddings end to end; each over all eight turns."""
         answers = []
+
+        @cache
+        def close_ups(margin: float, size_px: int) -> list[Picture]:
+            seen = view(picture, Window.around(mask, margin), size_px)
+            return [turn(seen, *way) for way in TURNS]
+
         for network, margin in self.members:
-            seen = view(picture, Window.around(mask, margin), network.size_px)
-            turned = [network(turn(seen, *way)) for way in TURNS]
+            turned = list(map(network, close_ups(margin, network.size_px)))
             answers.append([np.mean(part, axis=0) for part in zip(*turned, strict=True)])
         logits, embeddings = zip(*answers, strict=True)
         return np.mean(logits, axis=0), np.concatenate(embeddings)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 from scipy import special
 
@@ -38,7 +39,7 @@ class Standing(Struct, frozen=True):
     """Of melanomas against benign lesions; each is absent where it has no meaning."""
 
     counts: dict[str, int]
-    sensitivity_lower_bound: float
+    sensitivity_lower_bound: float = 0  # by patient or lesion, which is missed if any picture is
     auc: Estimate | None = None  # against all other diagnoses
     auc_biopsied: Estimate | None = None
     sensitivity: Estimate | None = None
@@ -96,7 +97,14 @@ def contest(
     for name, (_, calls) in readers.items():
         found, cleared = int((calls[melanoma] == 1).sum()), int((calls[benign] == 0).sum())
         counts = Counts(found, int(melanoma.sum()) - found, int(benign.sum()) - cleared, cleared)
-        standings[name] = standing(counts, estimates.get(name), estimates.get((name, True)))
+        sick, missed = (len(set(families[among])) for among in (melanoma, melanoma & (calls != 1)))
+        standings[name] = replace(
+            standing(counts),
+            sensitivity_lower_bound=math.floor(metrics.lower_bound(sick - missed, sick) * 1e4)
+            / 1e4,
+            auc=estimates.get(name),
+            auc_biopsied=estimates.get((name, True)),
+        )
 
     def pair(a: str, b: str) -> Pair:
         first, second = readers[a].calls, readers[b].calls
@@ -108,9 +116,7 @@ def contest(
     return Contest(len(truth), standings, [pair(a, b) for a, b in pairs])
 
 
-def standing(
-    counts: Counts, auc: Estimate | None = None, auc_biopsied: Estimate | None = None
-) -> Standing:
+def standing(counts: Counts) -> Standing:
     tp, fn, fp, tn = counts
     # Haldane's half in each cell, where an empty one would leave a ratio without an interval.
     a, b, c, d = (n + 0.5 * (0 in counts) for n in counts)
@@ -122,9 +128,6 @@ def standing(
 
     return Standing(
         counts._asdict(),
-        math.floor(metrics.lower_bound(tp, tp + fn) * 1e4) / 1e4,
-        auc,
-        auc_biopsied,
         sensitivity=wilson(tp, tp + fn),
         specificity=wilson(tn, tn + fp),
         positive_predictive_value=wilson(tp, tp + fp),

@@ -21,7 +21,7 @@ from dermacube.files.capture import write_capture
 from dermacube.inference.models import SHIPPED
 from dermacube.pipeline import follow_up
 from dermacube.pipeline.casebook import Casebook, open_casebook
-from dermacube.records import backup, database, erasure, filing, histology, rules
+from dermacube.records import backup, checklists, database, erasure, filing, histology, rules
 from dermacube.records.rows import OUTSIDE_USE, Analysis, Image, Patient, Reading, Study, Visit
 from dermacube.records.store import Records, operator
 
@@ -210,6 +210,33 @@ def test_stored_records_open_and_a_migration_is_all_or_nothing(own_home, tmp_pat
         assert opened() == opened() == ("Example2, Åse", "consider_biopsy")
     with pytest.raises(InputError, match="needs a newer dermacube"):
         opened()
+
+
+def test_checklists_are_audited_checked_and_erased_with_their_patient(
+    records, new_visit, add, photo_file
+):
+    image = add(photo_file(), case := new_visit())
+    checklists.save(records, image, "three_point", {"asymmetry": "on"})
+    checklists.save(records, image, "abcd", {"border": "8", "colours": ""})
+    for name, form in (("abcd", {"border": "9"}), ("abcd", {"e": "1"}), ("menzies", {"x": "on"})):
+        with pytest.raises(InputError):
+            checklists.save(records, image, name, form)
+    assert checklists.answers(records, image) == {
+        "three_point": {"asymmetry": 1},
+        "abcd": {"border": 8},
+    }
+    assert records.trail(case.patient.id)[0].action == "scoring added"
+    erasure.erase(records, case.patient.id)
+    assert checklists.answers(records, image) == {}
+
+
+def test_a_result_that_may_not_be_shown_has_no_opinions_either(book, new_visit, add, photo_file):
+    shown, ulcerated = (
+        book.entry(add(photo_file(f"{u}.jpg"), new_visit(ulcerated=u))) for u in (False, True)
+    )
+    assert book.opinions(shown).sound
+    hidden = book.opinions(ulcerated)
+    assert (hidden.result.opinions, hidden.abcd, hidden.sound) == (None, None, None)
 
 
 WRITER = """

@@ -119,7 +119,13 @@ def test_published_figures_come_out():
     assert (found.odds_ratio.value, found.odds_ratio.low, found.odds_ratio.high) == pytest.approx(
         expected, abs=1e-3
     )
-    assert found.sensitivity_lower_bound == pytest.approx(stats.beta.ppf(0.05, 36, 2), abs=1e-4)
+
+
+def test_more_pictures_of_the_same_melanomas_do_not_raise_the_lower_bound():
+    calls, families = np.r_[0, np.ones(73)], np.arange(74) // 2
+    found = contest.contest({"a": Reads(calls, calls)}, np.full(74, "mel"), families, calls > 0)
+    exact = stats.beta.ppf(0.05, 36, 2)
+    assert found.readers["a"].sensitivity_lower_bound == pytest.approx(exact, abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(5))

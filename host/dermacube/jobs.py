@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from dermacube.core.errors import DermacubeError
+from dermacube.files import inputs
 from dermacube.files.home import home
 
 log = logging.getLogger(__name__)
@@ -78,7 +79,7 @@ def spread(
         result = outcome.result()
         if journal:
             with suppress(UnicodeEncodeError):  # a file's name may be no text; it is done again
-                row = digest(key(item)), msgspec.msgpack.encode(result)
+                row = digest((kind, key(item))), msgspec.msgpack.encode(result)
                 journal.execute("REPLACE INTO done VALUES (?, ?)", row)
         return result
 
@@ -86,7 +87,7 @@ def spread(
         pool, width = current.cluster or (own, threads)
         for item in items:
             statement = "SELECT result FROM done WHERE key = ?"
-            done = journal and journal.execute(statement, [digest(key(item))]).fetchone()
+            done = journal and journal.execute(statement, [digest((kind, key(item)))]).fetchone()
             pending.append((item, done[0] if done else pool.submit(_as_part, work, item)))
             if len(pending) > 2 * width:
                 yield finish()
@@ -97,10 +98,10 @@ def spread(
 def stamp(*paths: Path) -> list[object]:
     """Changes when any of the files does."""
     stamps: list[object] = []
-    for path in paths:
+    for path in (part for given in paths for part in inputs.parts(given)):
         stamps.append(os.fspath(path))
         with suppress(OSError):
-            stamps += [(found := path.stat()).st_size, found.st_mtime_ns, found.st_ino]
+            stamps += [(found := path.stat()).st_size, found.st_mtime_ns, found.st_ctime_ns]
     return stamps
 
 
@@ -119,7 +120,7 @@ def _journal_path(identity: object) -> Path:
     for other in folder.iterdir():
         if time.time() - other.stat().st_mtime > _KEPT_S:
             other.unlink()
-    code = stamp(*sorted(Path(__file__).parent.rglob("*.py")))
+    code = max(file.stat().st_mtime_ns for file in Path(__file__).parent.rglob("*.py"))
     return folder / digest((identity, code))[:16]
 
 

@@ -76,6 +76,19 @@ def test_a_wrong_table_is_never_guessed_at(folder, old, new, cause):
         read(folder, TABLE.replace(old, new))
 
 
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("file,diagnosis,benign_malignant\na,melanomma,malignant", "If that is 'melanoma'"),
+        ("file,dx,diagnosis\na,nv,melanoma", "Correct one"),
+        ("file,dx,image_type\na,nv,dermascopic", "image_type is 'dermascopic'"),
+    ],
+)
+def test_a_slip_is_not_covered_by_another_column(folder, table, cause):
+    with pytest.raises(InputError, match=cause):
+        read(folder, table)
+
+
 def test_two_pictures_of_one_stem_are_told_apart_by_path_and_share_no_mask(folder):
     (folder / "x/a.jpg").touch()
     with pytest.raises(InputError, match="'a' fits"):

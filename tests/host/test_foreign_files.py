@@ -12,6 +12,7 @@ from dermacube.files.band_folder import wavelength_in
 from dermacube.files.capture import write_capture
 from dermacube.files.cube import read_cube
 from dermacube.files.photograph import read_photograph
+from dermacube.jobs import stamp
 from dermacube.pipeline.assessment import assess_file
 from dermacube_twin.scenes.lesions import lesion
 
@@ -44,6 +45,22 @@ def test_unusable_dicom_is_named_with_its_cause(photo, tmp_path, models, make, c
     make(tmp_path / "bad.dcm", np.asarray(photo))
     (reason,) = assess_file(tmp_path / "bad.dcm", models).result.reasons
     assert ("bad.dcm" in reason.message, cause in reason.message) == (True, True), reason
+
+
+def test_dicom_that_is_deflated_or_holds_a_jpeg(photo, tmp_path):
+    write_dicom(path := tmp_path / "a.dcm", np.asarray(photo))
+    ds = pydicom.dcmread(path)
+    ds.file_meta.TransferSyntaxUID = pydicom.uid.DeflatedExplicitVRLittleEndian
+    ds.save_as(path)
+    assert np.array_equal(read_photograph(path).picture, photo)
+    photo.save(jpeg := tmp_path / "a.jpg")
+    ds.file_meta.TransferSyntaxUID, ds.PhotometricInterpretation = (
+        pydicom.uid.JPEGBaseline8Bit,
+        "YBR_FULL_422",
+    )
+    ds.PixelData = pydicom.encaps.encapsulate([jpeg.read_bytes()])
+    ds.save_as(path)
+    assert np.array_equal(read_photograph(path).picture, read_photograph(jpeg).picture)
 
 
 def test_a_phone_s_heic_is_turned_once(photo, tmp_path):
@@ -114,6 +131,46 @@ def test_a_hyperspectral_cube_is_averaged_into_fewer_bands(tmp_path):
     assert found.reflectance.mean(axis=(1, 2)) == pytest.approx(expected, abs=5e-4)
 
 
+def test_an_envi_header_from_windows_with_gains_and_gaps(tmp_path):
+    levels = np.random.default_rng(0).integers(2000, 6000, (64, 3, 80), "u2")
+    levels[0, :, 0] = 65535
+    levels.astype(">u2").tofile(tmp_path / "a.raw")
+    header = """ENVI\n; by hand\nSamples = 80\nLines  = 64\nbands = 3\ndata type = 12
+interleave = Bil
+byte order = 1\nwavelength = {\n470, 550,\n650, }\ndata ignore value = 65535
+data reflectance gain values = {1e-4, 1e-4, 2e-4}\npixel size = {20, 20, units=Micrometers}"""
+    (tmp_path / "a.hdr").write_text(header, "utf-8-sig", newline="\r\n")
+    found = read_cube(tmp_path / "a.hdr").cube
+    assert (found.wavelengths_nm, found.mm_per_px) == ((470, 550, 650), 0.02)
+    assert found.reflectance[:, 5, 7] == pytest.approx(levels[5, :, 7] * [1e-4, 1e-4, 2e-4])
+    assert found.reflectance.max() < 1.3
+
+
+def test_a_changed_part_of_a_cube_changes_its_stamp(cube, tmp_path):
+    bands, nm = cube
+    write_folder(tmp_path / "a", bands, nm)
+    envi.save_image(tmp_path / "b.hdr", bands.T)
+    for path, part in (("a", "a/550.TIF"), ("b.hdr", "b.img")):
+        before = stamp(tmp_path / path)
+        cut(tmp_path / part)
+        assert stamp(tmp_path / path) != before
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("IMG_1451", "IMG_1452", "IMG_1453", "white mole", "dark mole"),
+        ("401_NM", "502_NM", "603_NM"),
+        ("455", "456", "457", "Dark/1", "White/1"),
+    ],
+)
+def test_a_folder_of_photographs_is_never_taken_for_a_cube(photo, tmp_path, names):
+    for path in (paths := sorted(tmp_path / f"{name}.jpg" for name in names)):
+        path.parent.mkdir(exist_ok=True)
+        photo.save(path)
+    assert inputs.expand([tmp_path]) == paths
+
+
 def cut(path):
     path.write_bytes(path.read_bytes()[:200_000])
 
@@ -122,6 +179,18 @@ def cut(path):
     ("make", "cause"),
     [
         (lambda p, b, _: write_ome(p / "x.ome.tif", b, {}), "has no wavelength"),
+        (
+            lambda p, b, nm: write_ome(
+                p / "x.ome.tif",
+                b * np.hanning(12)[1:-1, None, None] * 3000,
+                {"EmissionWavelength": nm},
+            ),
+            "raw counts",
+        ),
+        (
+            lambda p, b, nm: write_folder(p / "x", b, [*nm[:-1], "last"]),
+            "does not name its wavelength",
+        ),
         (
             lambda p, b, nm: write_ome(p / "x.ome.tif", b[4:], {"EmissionWavelength": nm[4:]}),
             "no blue",
@@ -157,7 +226,15 @@ def test_an_unusable_cube_is_named_with_its_cause(cube, tmp_path, models, make, 
 
 @pytest.mark.parametrize(
     ("name", "nm"),
-    [("550", 550), ("band_03_0550", 550), ("2026_549.6 nm", 550), ("450_550", None), ("12", None)],
+    [
+        ("550", 550),
+        ("band_03_0550", 550),
+        ("2026_549.6 nm", 550),
+        ("450_550", None),
+        ("12", None),
+        ("dark_500ms", None),
+        ("03.600nm", 600),
+    ],
 )
 def test_the_wavelength_in_a_name(name, nm):
     assert wavelength_in(name) == nm

@@ -12,18 +12,26 @@ from dermacube.core.errors import InputError
 from dermacube.files.table import Row, read_table
 from dermacube_targets import Target
 
-_COLUMNS = {"target": (), "material": (), "wavelength_nm": ("wavelength", "nm"), "reflectance": ()}
+_COLUMNS: dict[str, tuple[str, ...]] = {
+    "target": (),
+    "material": (),
+    "wavelength_nm": ("wavelength", "nm"),
+    "reflectance": (),
+}
+_IN_PERCENT = {"reflectance_percent": ("percent_reflectance", "reflectance_in_percent")}
 _REACH_NM = (430, 950)
 
 
 def load_targets(certificates: Path | None = None) -> dict[str, Target]:
     targets = {name: dermacube_targets.load(name) for name in dermacube_targets.NAMES}
     tables: dict[tuple[str, str], dict[float, float]] = defaultdict(dict)
-    for where, row in read_table(certificates, _COLUMNS) if certificates else ():
+    for where, row in read_table(certificates, _COLUMNS | _IN_PERCENT) if certificates else ():
         name, material = row["target"].lower(), row["material"].lower()
         if name not in targets or material not in targets[name].materials:
             known = targets[name].materials if name in targets else targets
             raise InputError(f"{where}: {name}, {material} is unknown; use {', '.join(known)}.")
+        if percent := row["reflectance_percent"].removesuffix("%").strip():
+            row["reflectance"] = f"{percent}%"
         nm, reflectance = _number(row, "wavelength_nm", where), _number(row, "reflectance", where)
         if not 0 < reflectance <= 1.05:
             raise InputError(f"{where}: give the reflectance from 0 to 1, or with a % sign.")
@@ -59,6 +67,7 @@ def _with(target: Target, material: str, table: dict[float, float]) -> Target:
 def _number(row: Row, column: str, where: str) -> float:
     """No wavelength has three decimals, so 1,000 is a thousand."""
     text = re.sub(r"^(\d)[,. ](\d{3})$", r"\1\2", row[column]) if "nm" in column else row[column]
-    if not (found := re.fullmatch(r"(\d*[.,]?\d+) ?(%|nm)?", text)):
+    unit = "nm" if "nm" in column else "%"
+    if not (found := re.fullmatch(rf"(\d*[.,]?\d+(?:[eE][-+]?\d+)?) ?({unit})?", text)):
         raise InputError(f"{where}: {column} is {row[column]!r}; give a number.")
     return float(found[1].replace(",", ".")) / (100 if found[2] == "%" else 1)

@@ -31,6 +31,8 @@ class Limit(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
         numbers = [n for n in (self.least, self.most) if n is not None]
         if not all(map(math.isfinite, [*numbers, self.margin])) or numbers != sorted(numbers):
             raise ValueError("its numbers must be finite, and least no more than most")
+        if self.margin < 0:
+            raise ValueError("its margin must not be negative")
 
     def room(self, value: float) -> float:
         """To the nearer limit; negative beyond it."""

@@ -53,6 +53,7 @@ def _for_networks(least: float, most: float, words: str) -> Any:
 
 
 def train(
+    context: typer.Context,
     data: Data,
     out: Annotated[Path, Option(help="The model folder to make, or to add methods to.")],
     table: Table = None,
@@ -73,9 +74,12 @@ def train(
 ) -> None:
     """Train the networks, or published methods, into a model folder. Run it again to resume."""
     if methods := _methods(names, select, keep, learners):
+        for name in ("epochs", "folds", "outliner_epochs", "tutor_epochs"):
+            if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
+                raise UsageError(f"--{name.replace('_', '-')} is for the networks, not --method.")
         from dermacube.jobs import job
         from dermacube.study.dataset import read_cases
-        from dermacube.study.page import card_lines
+        from dermacube.study.summary import card_lines
         from dermacube.study.train_methods import train_methods
 
         with job(out.absolute(), methods, colour, scheduler=scheduler):
@@ -83,8 +87,8 @@ def train(
         typer.echo("\n".join(line for card in cards.values() for line in card_lines(card)))
         typer.echo(f"Wrote {out}. Use it with --opinions --models.")
         return
-    if scheduler:
-        raise UsageError("--scheduler is for --method. The networks train on this computer.")
+    if scheduler or colour:
+        raise UsageError("--scheduler and --colour are for --method, not the networks.")
     try:
         from dermacube.study.train import Recipe, train
     except ModuleNotFoundError as error:
@@ -127,14 +131,14 @@ def evaluate(
     from dermacube.pipeline.batch import Assessor
     from dermacube.report.products import REPORT
     from dermacube.report.text import as_json as to_json
-    from dermacube.study import page
+    from dermacube.study import page, summary
     from dermacube.study.dataset import read_cases
     from dermacube.study.evaluate import FILE, evaluate
 
     methods, scheme = _methods(names, select, keep, learners), _scheme(resample)
-    if bool(methods) != bool(scheme):
+    if bool(methods) != bool(scheme) or (scheme and opinions):
         raise UsageError(
-            "--method and --resample go together. For trained methods, give --opinions."
+            "--method and --resample go together. For trained methods, give --opinions alone."
         )
     cases, assessor = read_cases(data, table), Assessor(models, opinions=opinions)
     page_path = REPORT.claim(out / "evaluation.html", page.SOURCE)
@@ -145,11 +149,11 @@ def evaluate(
 
             chosen = [case for case in cases if not split or case.split in split]
             validation = validate(chosen, methods, scheme, models, colour=colour)
-            text, lines = to_json(validation), page.validation_lines(validation)
+            text, lines = to_json(validation), summary.validation_lines(validation)
             html = page.validation_page(validation)
         else:
             evaluation = evaluate(cases, models, split or (), opinions=opinions)
-            text, lines = to_json(evaluation), page.summary(evaluation)
+            text, lines = to_json(evaluation), summary.evaluation_lines(evaluation)
             html = page.page(evaluation, cases, models)
         outputs.write(json_path, text)
         outputs.write(page_path, html)

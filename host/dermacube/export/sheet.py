@@ -60,5 +60,7 @@ def of_files(paths: Sequence[Path], models: Models) -> Iterator[Sheet]:
         taken.add(inputs.key(name))
         assessment = assess_file(path, models)
         yield Sheet(
-            name, digest(inputs.bulk(path)) + models.id if assessment.images else "", assessment
+            name,
+            digest(inputs.parts(path)[-1]) + models.id if assessment.images else "",
+            assessment,
         )

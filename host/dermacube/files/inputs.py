@@ -58,17 +58,18 @@ def envi_header(path: Path) -> Path | None:
     return next(filter(os.path.isfile, headers), None) if os.path.isfile(path) else None
 
 
-def bulk(path: Path) -> Path:
-    """The file that has the pixels, or some of them, where an input is more than one file."""
-    if frames := band_frames(path):
-        return next(frame.path for frame in frames if frame.role == "band")
-    beside = (path.with_suffix(ending) for e in _ENVI_DATA for ending in (e, e.upper()))
-    return next(filter(os.path.isfile, beside), path) if path.suffix.lower() == ".hdr" else path
+def parts(path: Path) -> list[Path]:
+    """The files that one input is made of. The last has its pixels, or some of them."""
+    if header := envi_header(path):
+        beside = (path.with_suffix(ending) for e in _ENVI_DATA for ending in (e, e.upper()))
+        return [header, next(filter(os.path.isfile, beside), path) if path == header else path]
+    frames = sorted(band_frames(path), key=lambda frame: frame.role == "band")
+    return [frame.path for frame in frames] or [path]
 
 
 def band_frames(folder: Path) -> list[band_folder.Frame]:
     with suppress(OSError):
-        return band_folder.frames(folder, sorted(folder.iterdir()))
+        return band_folder.frames(sorted(folder.iterdir()))
     return []
 
 

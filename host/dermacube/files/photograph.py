@@ -49,7 +49,7 @@ def read_photograph(path: Path) -> Photograph:
         _check(path, image)
         profile, remark = image.info.get("icc_profile"), image.info.get("dermacube", "")
         image.draft("RGB", (WORKING_SIDE_PX, WORKING_SIDE_PX))
-        with _in_turn(image.width * image.height):
+        with in_turn(image.width * image.height):
             image.load()  # first: a TIFF turns itself as it loads, and then drops its orientation
             orientation = image.getexif().get(ExifTags.Base.Orientation)
             whole = image if image.mode in ("RGB", "CMYK", "RGBA") else image.convert("RGBA")
@@ -62,7 +62,9 @@ def read_photograph(path: Path) -> Photograph:
             small = Image.alpha_composite(Image.new("RGBA", size, "black"), small).convert("RGB")
         if orientation in _UPRIGHT:
             small = small.transpose(_UPRIGHT[orientation])
-        if profile:
+        if (
+            profile and profile[16:20].strip() == small.mode.encode()
+        ):  # as browsers, ignore another's
             small = _to_srgb(profile, small.mode).apply(small)
         picture = np.asarray(small if small.mode == "RGB" else small.convert("RGB"))
     sparse = picture[::8, ::8].transpose(2, 0, 1).copy()
@@ -78,7 +80,7 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform:
     return ImageCms.buildTransform(io.BytesIO(profile), srgb, mode, "RGB", flags=shared)
 
 
-def _in_turn(pixels: int) -> AbstractContextManager[object]:
+def in_turn(pixels: int) -> AbstractContextManager[object]:
     """A large picture takes hundreds of megabytes to decode, so only one is decoded at a time."""
     return _large if pixels > _LARGE_MEGAPIXELS * 1e6 else nullcontext()
 
@@ -122,8 +124,8 @@ def opened(path: Path) -> Iterator[Image.Image]:
             header = dicom.read_header(path)
             if (pixels := header.Rows * header.Columns) > MAX_MEGAPIXELS * 1e6:
                 raise too_large
-            with _in_turn(pixels):
-                yield dicom.read_image(path, header)
+            with in_turn(pixels):
+                yield dicom.read_image(path)
             return
         with Image.open(path) as image:
             if image.width * image.height > MAX_MEGAPIXELS * 1e6:
@@ -135,7 +137,7 @@ def opened(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path} is a folder in which no pictures could be found.") from None
     except UnidentifiedImageError:
         raise InputError(
-            f"{path} is not a JPEG, PNG, BMP, TIFF, WebP, HEIC or DICOM picture."
+            f"{path} is not a JPEG, PNG, BMP, TIFF, WebP, HEIC or DICOM picture of 8 or 16 bits."
         ) from None
     except InputError:
         raise

@@ -64,7 +64,7 @@ def number(row: Mapping[str, str], column: str, ending: str) -> float | None:
 
 
 def _name(cell: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", cell.lower()))
+    return "_".join(re.findall(r"[^\W_]+", cell.lower().replace("%", " percent ")))
 
 
 def _first(row: Row, *names: str) -> str:
@@ -84,6 +84,6 @@ def _check(
             alike = [column for column in vital if column[:5] in name]
             for meant in alike + difflib.get_close_matches(name, missing, 1, 0.8):
                 raise InputError(
-                    f"{path} has a column {name}. If it holds just what {meant} does, name it so; "
+                    f"{path} has a column {name}. If it holds just what {names[meant]} does, name it so; "
                     "if not, give it a name unlike that."
                 )

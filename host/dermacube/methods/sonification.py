@@ -67,9 +67,11 @@ class Sonification(Method):
 
     def threshold(self, scores: Floats, melanoma: Mask) -> float:
         """Where F2 is greatest."""
+        if not melanoma.any():
+            return 0.0
         found = melanoma[order := np.argsort(-scores)].cumsum()
         f2 = 5 * found / (4 * found[-1] + np.arange(1, len(scores) + 1))
-        return float(scores[order[f2.argmax()]]) if found[-1] else 0.0
+        return float(scores[order[f2.argmax()]])
 
 
 def as_wav(sound: Floats) -> bytes:

@@ -13,6 +13,7 @@ from dermacube.core.abcd import SUSPICIOUS_FROM
 from dermacube.core.assessment import Assessment
 from dermacube.core.cube import PHOTOGRAPH_BANDS_NM
 from dermacube.core.errors import InputError
+from dermacube.core.result import OPINIONS
 from dermacube.inference.models import SHIPPED
 from dermacube.methods.catalogue import METHODS
 from dermacube.methods.interface import Subject, can_be_described
@@ -45,11 +46,17 @@ class Opinions:
                 scores[name] = round(float(trained.scores(encoded[None])[0]), 6)
                 sound = as_wav(encoded) if name == "sonification" else sound
         reading = read_abcd(subject(PHOTOGRAPH_BANDS_NM).specimen)
+        others = (
+            f"{OPINIONS[n]}: none, as it learnt other bands."
+            for n in self.methods
+            if n not in scores
+        )
         thresholds = {name: self.methods[name].card.threshold for name in scores}
         result = msgspec.structs.replace(
             assessment.result,
             opinions=scores | {"tds": reading.abcd.tds},
             opinion_thresholds=thresholds | {"tds": SUSPICIOUS_FROM},
             abcd=reading.abcd,
+            notes=(*assessment.result.notes, *others),
         )
         return replace(assessment, result=result, abcd=reading, sound=sound)

@@ -32,13 +32,15 @@ _SKIN_TYPES = {str(n): name for n, name in enumerate(("I", "II", "III", "IV", "V
 _COLUMNS: dict[str, tuple[str, ...]] = {  # each with its names in the ISIC Archive
     "file": ("isic_id",),
     **dict.fromkeys(("dx", *labels.ARCHIVE_DIAGNOSES), ()),
+    "patient_id": ("pat_id", "patient_no", "patient_number"),
+    "lesion_id": ("lesion_no", "lesion_number"),
     "confirmed_by": ("diagnosis_confirm_type",),
     "clinic": ("attribution",),
     "site": ("anatom_site_general", "anatom_site_1"),
     "age": ("age_approx",),
     "skin_type": ("fitzpatrick_skin_type",),
     "diameter_mm": ("clin_size_long_diam_mm",),
-    **dict.fromkeys(("patient_id", "lesion_id", "split", "collection", "sex", "invasion"), ()),
+    **dict.fromkeys(("split", "collection", "sex", "invasion"), ()),
     **dict.fromkeys(("mel_class", "image_type", "clinician_dx"), ()),
 }
 
@@ -80,7 +82,7 @@ class Case:
         """Knows the picture under another name, and one of the archive's in another format."""
         public = re.match(r"ISIC_\d{7}", self.path.name)
         try:
-            content = public[0].encode() if public else inputs.bulk(self.path).read_bytes()
+            content = public[0].encode() if public else inputs.parts(self.path)[-1].read_bytes()
         except OSError as error:
             raise InputError(f"{self.path} cannot be read: {error.strerror}.") from error
         return hashlib.sha256(content).hexdigest()[:12]
@@ -136,11 +138,10 @@ def read_cases(folder: Path, table: Path | None = None, cache: Path | None = Non
     pictures = inputs.by_name((p for p in found if p not in outlines), folder)
     masks = inputs.by_name(outlines, folder / "masks")
     cases: dict[Path, Case] = {}
-    dermoscopy = [
-        (at, r) for at, r in rows if r["image_type"].lower() in ("", "dermoscopic", "dermoscopy")
-    ]
+    dermoscopy = [(where, row) for where, row in rows if labels.may_be_dermoscopy(row)]
     for where, row in dermoscopy:
         try:
+            labels.check_image_type(row)
             if (path := inputs.the_one_named(row["file"], pictures, folder)) in cases:
                 raise InputError(f"{row['file']} is listed twice. Remove one row.")
             cases[path] = _case(row, path, _outline(path, folder, pictures, masks), cache)

@@ -78,9 +78,7 @@ def evaluate(
 ) -> Evaluation:
     """Pictures that the model learnt from are left out, with all of the same patient or lesion."""
     loaded, families = Models.load(models), kin(cases).tolist()
-    if not (record := (models or SHIPPED) / LEARNT).is_file():
-        raise InputError(f"{record} is missing, so what the model learnt from is not known.")
-    learnt = set(record.read_text().split())
+    learnt = read_learnt(models)
     seen = {f for f, case in zip(families, cases, strict=True) if case.marks() & learnt}
     chosen = [
         (c, f) for f, c in zip(families, cases, strict=True) if c.split in splits or not splits
@@ -108,6 +106,12 @@ def evaluate(
         contests={n: c for name, part in sets.items() for n, c in _contests(name, part).items()},
         outcomes=[outcome for _, outcome in rows],
     )
+
+
+def read_learnt(models: Path | None) -> set[str]:
+    if not (record := (models or SHIPPED) / LEARNT).is_file():
+        raise InputError(f"{record} is missing, so what the model learnt from is not known.")
+    return set(record.read_text().split())
 
 
 def contests(
@@ -139,7 +143,14 @@ def _contests(name: str, rows: Sequence[_Row]) -> dict[str, Contest]:
     for method in filter(lambda method: any(method in o.opinions for o in outcomes), OPINIONS):
         read[method] = [(o.opinions.get(method), o.positive_opinions.get(method)) for o in outcomes]
     readers = {who: Reads(*np.array(pairs, float).T) for who, pairs in read.items()}
-    return contests(name, cases, [o.family for o in outcomes], readers)
+    # A method in other bands than a picture's has not missed it, and gets a contest of its own.
+    unread = {who: [bool(o.opinions) and who not in o.opinions for o in outcomes] for who in read}
+    everywhere = {who: r for who, r in readers.items() if who == "networks" or not any(unread[who])}
+    found = contests(name, cases, [o.family for o in outcomes], everywhere)
+    for who in (who for who in readers if who not in everywhere):
+        own = [row for row, skipped in zip(rows, unread[who], strict=True) if not skipped]
+        found |= _contests(f"{name}, in the bands of {who}", own)
+    return found
 
 
 def _version(item: tuple[Case, int]) -> object:

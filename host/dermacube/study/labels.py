@@ -1,5 +1,6 @@
 """What a table's words mean: ours, and the ISIC Archive's, both present and former."""
 
+import difflib
 import re
 from collections.abc import Mapping
 
@@ -10,6 +11,8 @@ OTHER_BENIGN, OTHER_CANCER, UNKNOWN = "benign_other", "malignant_other", "unknow
 CANCERS = (MELANOMA, *CARCINOMAS, OTHER_CANCER)
 # The finest first. The archive has many terms, and each has a broader one beside it.
 ARCHIVE_DIAGNOSES = ("diagnosis", "diagnosis_3", "diagnosis_2", "diagnosis_1", "benign_malignant")
+
+_MISTYPED = 0.88  # as alike as this to a known term
 
 _TERMS = {
     "mel": (
@@ -76,12 +79,27 @@ _CALLS = {"melanoma": (), "melanoma cannot be ruled out": (), "not melanoma": ()
 
 def diagnosis_of(row: Mapping[str, str]) -> str:
     """Our own `dx` must be a known term; one of the archive's may give way to a broader."""
-    given = [row["dx"]] if row["dx"] else [row[c] for c in ARCHIVE_DIAGNOSES if row[c]]
+    archived = [row[column] for column in ARCHIVE_DIAGNOSES if row[column]]
+    for term in (term for term in archived if term.lower() not in _MEANINGS):
+        for meant in difflib.get_close_matches(term.lower(), _MEANINGS, 1, _MISTYPED):
+            raise InputError(f"the diagnosis is {term!r}. If that is {meant!r}, spell it so.")
+    given = [row["dx"]] if row["dx"] else archived
+    said = {_MEANINGS.get(term.lower()) for term in (*given[:1], *archived[:1])} & set(DIAGNOSES)
+    if MELANOMA in said and len(said) > 1:
+        raise InputError(f"dx is {row['dx']!r}, but the diagnosis is {archived[0]!r}. Correct one.")
     known = [_MEANINGS[term.lower()] for term in given if term.lower() in _MEANINGS]
     if given and not known:
         codes = ", ".join(dict.fromkeys(_MEANINGS.values()))
         raise InputError(f"the diagnosis is {given[0]!r}; use one of {codes}.")
     return known[0] if known else UNKNOWN
+
+
+def may_be_dermoscopy(row: Mapping[str, str]) -> bool:
+    return not row["image_type"] or row["image_type"].lower().startswith("derm")
+
+
+def check_image_type(row: Mapping[str, str]) -> None:
+    _one_of(row, "image_type", {"dermoscopic": ("dermoscopy", "dermatoscopic", "dermatoscopy")})
 
 
 def confirmation_of(row: Mapping[str, str]) -> str:

@@ -11,7 +11,7 @@ from dermacube.methods.interface import Method
 from dermacube.study.contest import Contest, Reads
 from dermacube.study.dataset import Case
 from dermacube.study.descriptions import describe
-from dermacube.study.evaluate import contests
+from dermacube.study.evaluate import contests, read_learnt
 from dermacube.study.labels import UNKNOWN
 from dermacube.study.learning import resample
 from dermacube.study.splits import kin
@@ -35,9 +35,18 @@ def validate(
     colour: bool = False,
 ) -> Validation:
     """`scheme` is a number of folds, "loo" or "bootstrap". `external` is never learnt from."""
-    family = dict(zip(cases, kin(cases).tolist(), strict=True))
     if not (cases := [c for c in cases if c.split != "external" and c.diagnosis != UNKNOWN]):
-        raise InputError("There is nothing to learn from: `external` is only ever measured.")
+        raise InputError(
+            "There is no labelled row to learn from. `external` is only ever measured."
+        )
+    family = dict(zip(cases, kin(cases).tolist(), strict=True))
+    learnt = read_learnt(models)
+    for name in (name for name, method in methods.items() if method.hears_networks):
+        if any(case.marks() & learnt for case in cases):
+            raise InputError(
+                f"The networks learnt from some of these lesions, and {name} would hear their "
+                "labels. Give other lesions, such as --split val."
+            )
     study = describe(cases, methods, models, colour=colour)
     every, families = [*study.cases, *study.rejected], np.array([family[c] for c in study.cases])
     readers = {}

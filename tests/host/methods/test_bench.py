@@ -96,6 +96,16 @@ def test_leaving_one_out_scores_every_lesion():
     assert auc(scores, study.melanoma) > 0.8
 
 
+@pytest.mark.parametrize("scheme", ["loo", "bootstrap"])
+def test_noise_scores_a_half_in_a_small_study_too(scheme):
+    areas = []
+    for seed in range(12):
+        study = examples(27, 20, shift=0, seed=seed)
+        scores, _ = resample(Custom("pca", 3, ("knn",)), study, np.arange(27), scheme)
+        areas.append(auc(scores, study.melanoma))
+    assert np.mean(areas) == pytest.approx(0.5, abs=0.08)
+
+
 def test_too_few_melanomas_are_refused():
     with pytest.raises(InputError, match="would have 4 and 8"):
         learn(Custom(), examples(12), examples())

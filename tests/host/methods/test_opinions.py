@@ -103,7 +103,7 @@ def test_the_feature_table_has_each_file_s_own_bands(run, photo, capture_file, t
     run("features", capture_file, "--out", "b.jpg", status=2)
 
 
-def test_from_records_to_a_classifier_that_finds_the_infrared(run, rig, tmp_path):
+def test_from_records_to_a_classifier_that_finds_the_infrared(run, rig, photo, tmp_path):
     with open_casebook(practice=True) as book:
         for seed in range(22):
             scene, malignant = lesion("nevus", seed, skin_type=2), seed % 2
@@ -129,6 +129,15 @@ def test_from_records_to_a_classifier_that_finds_the_infrared(run, rig, tmp_path
     assert readers["custom"]["auc"]["value"] > 0.95
     assert list(readers["clinicians"]["counts"].values()) == [3, 8, 3, 8]
     assert "SIMULATED" in (tmp_path / "evaluation/evaluation.html").read_text()
+    photo.save(tmp_path / "study/extra.png")
+    with (tmp_path / "study/metadata.csv").open("a") as file:
+        file.write("extra.png,mel\n")
+    (mixed,) = run("evaluate", "study", "--models", "m", "--opinions", "--json").results
+    assert [
+        (c["pictures"], "melafind_nonlinear" in c["readers"])
+        for n, c in mixed["contests"].items()
+        if "call" not in n
+    ] == [(5, False), (4, True)]
     assert "already" in run("train", "study", "--out", "m", *methods, status=1).stderr
 
 
@@ -172,6 +181,26 @@ def test_a_killed_batch_carries_on_and_redoes_only_what_changed(run, tmp_path):
     assert (tmp_path / "m/00.png").stat().st_mtime_ns == made_ns
     assert (tmp_path / "m/02.png").exists()
     assert not list((tmp_path / "home/unfinished").iterdir())
+
+
+@pytest.mark.usefixtures("photographs")
+def test_a_study_screens_its_own_table(run, tmp_path):
+    for turn in range(10):
+        with Image.open(tmp_path / f"in/{turn:02}.jpg") as image:
+            for name, quarters in (("a", 0), ("b", 2)):
+                image.point(lambda v, turn=turn: 255 * (v / 255) ** (1 + turn / 20)).rotate(
+                    90 * quarters
+                ).save(tmp_path / f"in/{name}{turn}.jpg")
+    rows = "".join(f"{name}{turn},nv,{turn}\n" for name in "ab" for turn in range(10))
+    (tmp_path / "in/metadata.csv").write_text(f"file,dx,Lesion No\n{rows}")
+    run("features", "in/a0.jpg", "in/b0.jpg", "--screen", "in")
+    columns = table(tmp_path / "features.csv")[0]
+    assert ("pattern.darkness.465nm" in columns, len(columns) < 780) == (True, True)
+
+
+def test_sonification_is_not_resampled_on_what_the_networks_learnt(run, data):
+    options = ("--resample", 5, "--method", "sonification")
+    assert "hear their labels" in run("evaluate", data / "dermoscopy", *options, status=1).stderr
 
 
 def test_only_the_same_job_resumes():

@@ -244,6 +244,10 @@ def test_a_site_s_certificates_and_limits_start_from_ours(run, tmp_path):
         "Target;Material;nm;Reflectance\nWhite;white;400;97,0%\nwhite;white;1.000;0,95"
     )
     assert load_targets(table)["white"].reflectance([700]) == pytest.approx(0.96)
+    table.write_text(
+        "target;material;nm;Reflectance (%)\nblack;black;400;0,9\nblack;black;1000;9E-01"
+    )
+    assert load_targets(table)["black"].reflectance([700]) == pytest.approx(0.009)
     for row, cause in (
         ("white;400;97", "% sign"),
         ("white;400;0,9", "must cover"),

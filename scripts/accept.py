@@ -18,10 +18,13 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 import trials
 import workshop_trials as workshop
+from dermacube.analysis.artefacts import find_hair
+from dermacube.analysis.threshold import classical_outline
 from dermacube.bedside.session import Simulation, open_probe
 from dermacube.bench.limits import load_limits
 from dermacube.core.errors import ProbeError
 from dermacube.factory.run import Station, run
+from dermacube.imaging.colour import photograph_cube
 from dermacube.imaging.views import to_network
 from dermacube.inference.classifier import Ensemble
 from dermacube.inference.models import Models
@@ -304,8 +307,16 @@ def rounding(_rng, models, options):
         print(f"{name}, {len(cases)} lesions: AUC {area:.4f}, Jaccard {np.mean(overlaps):.4f}")
 
 
+def classical(_rng, _models, options):
+    overlaps = []
+    for case in lesions(options.split):
+        cube = photograph_cube(picture := case.picture())
+        overlaps.append(jaccard(classical_outline(cube, find_hair(cube)), case.mask(picture.shape)))
+    print(f"{len(overlaps)} lesions: Jaccard {np.mean(overlaps):.3f}")
+
+
 TRIALS = {f.__name__: f for f in (rounding, skin, light, faults, diameter, repeatability, stack)}
-TRIALS |= {f.__name__: f for f in (change, change_in_photographs)}
+TRIALS |= {f.__name__: f for f in (change, change_in_photographs, classical)}
 TRIALS |= {f.__name__: f for f in (uniformity, factory, service, healthy)}
 
 if __name__ == "__main__":

@@ -84,6 +84,6 @@ def _check(
             alike = [column for column in vital if column[:5] in name]
             for meant in alike + difflib.get_close_matches(name, missing, 1, 0.8):
                 raise InputError(
-                    f"{path} has a column {name}. If it holds just what {names[meant]} does, name it so; "
-                    "if not, give it a name unlike that."
+                    f"{path} has a column {name}. If it holds just what {names[meant]} does, "
+                    "name it so; if not, give it a name unlike that."
                 )

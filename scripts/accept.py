@@ -279,7 +279,7 @@ def rounding(_rng, models, options):
             return rounded
         saved = load_file(path)
         average = {k.removeprefix("1.module."): v for k, v in saved.items() if "1.module." in k}
-        (network := kind().eval()).load_state_dict(average)
+        (network := kind(pretrained=False).eval()).load_state_dict(average)
 
         @torch.no_grad()
         def run(view):

@@ -22,9 +22,9 @@ GUARDS = {  # each text, and what disables it
         "self._used() > 1 - share": "False",
     },
     "sequencer.py": {
-        "self._guard.admit(band, drive, self.status())": "pass",
+        "self._guard.admit(band, drive, self.status())\n        self._lights": "self._lights",
+        "self._guard.admit(band, drive, self.status())\n        return": "return",
         "self._guard.admit(max(": "(lambda *_: 0)(max(",
-        "self._guard.admit(band, drive :=": "(lambda *_: 0)(band, drive :=",
         "self._guard.check(*pair)": "pass",
         "self.prove_switches()": "pass",
         "yield\n        finally:\n            self._lights.off()": "yield\n        finally: pass",
@@ -49,7 +49,8 @@ GUARDS = {  # each text, and what disables it
     },
 }
 TESTS = [
-    f"tests/firmware/test_{name}.py" for name in ("lights", "safety", "scan", "hazards", "daemon")
+    f"tests/firmware/test_{name}.py"
+    for name in ("lights", "safety", "scan", "hazards", "daemon", "workshop")
 ]
 
 unnoticed = []

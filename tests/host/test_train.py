@@ -83,10 +83,10 @@ def test_sonification_learns_to_hear_what_the_embedding_tells():
 def test_an_interrupted_fit_ends_with_the_same_weights(tmp_path, monkeypatch):
     torch = pytest.importorskip("torch")
     fitting = pytest.importorskip("dermacube.study.fit")
-    monkeypatch.setattr(fitting, "_CHECKPOINT_EVERY_S", -1)
+    monkeypatch.setattr(fitting, "_CHECKPOINT_EVERY_STEPS", 2)
 
     class Lesson:
-        learning_rate, batch = 0.1, 4
+        learning_rate = 0.1
 
         def __init__(self, steps):
             self.steps = iter(range(steps))
@@ -94,18 +94,18 @@ def test_an_interrupted_fit_ends_with_the_same_weights(tmp_path, monkeypatch):
         def example(self, rng, _progress):
             return (rng.random(3, "f4"),)
 
-        def loss(self, network, views):
+        def loss(self, *outputs):
             next(self.steps)
-            return torch.stack(network(views)).square().mean()
+            return torch.stack(outputs).square().mean()
 
     def weights(name, steps):
         torch.manual_seed(0)
         network = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.Linear(3, 2))
-        return fitting.fit(network, Lesson(steps), 20 * Lesson.batch, tmp_path / name)[1].weight
+        return fitting.fit(network, Lesson(steps), 20 * fitting.BATCH, tmp_path / name)[1].weight
 
     with pytest.raises(StopIteration):
         weights("cut", 9)
-    assert torch.equal(weights("cut", 11), weights("whole", 20))
+    assert torch.equal(weights("cut", 12), weights("whole", 20))
 
 
 @pytest.mark.parametrize("kind", ["Outliner", "Classifier"])

@@ -62,9 +62,6 @@ def train(
     outliner_epochs: Annotated[
         float, _for_networks(0, 1000, "With 0, the shipped outliner is kept.")
     ] = 0,
-    tutor_epochs: Annotated[
-        float, _for_networks(0, 1000, "For large networks to distil from. Slow on a CPU.")
-    ] = 0,
     names: Methods = None,
     select: Select = None,
     keep: Keep = None,
@@ -74,7 +71,7 @@ def train(
 ) -> None:
     """Train the networks, or published methods, into a model folder. Run it again to resume."""
     if methods := _methods(names, select, keep, learners):
-        for name in ("epochs", "folds", "outliner_epochs", "tutor_epochs"):
+        for name in ("epochs", "folds", "outliner_epochs"):
             if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
                 raise UsageError(f"--{name.replace('_', '-')} is for the networks, not --method.")
         from dermacube.jobs import job
@@ -95,8 +92,7 @@ def train(
         message = f"Training needs {error.name}. In the checkout, run: pip install '.[train]'"
         raise DermacubeError(message) from error
 
-    recipe = Recipe(epochs, folds, outliner_epochs, tutor_epochs)
-    thresholds = train(data, out, recipe, table).thresholds
+    thresholds = train(data, out, Recipe(epochs, folds, outliner_epochs), table).thresholds
     typer.echo(f"Wrote {out}. Use it with --models.")
     typer.echo(f"Biopsy from: melanoma {thresholds.melanoma}, carcinoma {thresholds.carcinoma}")
     if not (thresholds.melanoma and thresholds.carcinoma):

@@ -14,7 +14,6 @@ from dermacube.core.arrays import Floats, Mask, Picture
 
 SKIN_GREY = 190
 SKIN_PERCENTILES = (70, 95)  # of brightness: above most lesions, below glints
-NETWORK_ZERO, NETWORK_STEP = 160, 48
 _BLACK_FRAME_LEVEL = 25
 _SMALLEST_SIDE_PX = 48.0
 
@@ -120,4 +119,4 @@ def paste(field: Floats, window: Window, shape: tuple[int, ...], outside: float)
 
 def to_network(pixels: Picture) -> Floats:
     """Pixel values as the networks take them: skin near 0.6, black at -3.3."""
-    return (pixels.astype(np.float32) - NETWORK_ZERO) / NETWORK_STEP
+    return (pixels.astype(np.float32) - 160) / 48

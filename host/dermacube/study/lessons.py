@@ -13,11 +13,10 @@ from torch.nn import functional
 
 from dermacube.core.arrays import Floats, Mask, Picture
 from dermacube.core.diagnoses import DIAGNOSES
-from dermacube.imaging.views import Window, cut, sample
+from dermacube.imaging.views import Window, cut, sample, to_network
 from dermacube.study.augment import augment, wider_field
 from dermacube.study.dataset import Case
 from dermacube.study.decoys import decoy
-from dermacube.study.fit import Answer
 
 OUTLINER_PX, OUTLINER_MARGIN = 192, 1.7
 CLASSIFIER_MARGIN = 1.2
@@ -32,7 +31,6 @@ class OutlineLesson:
 
     cases: Sequence[Case]
     learning_rate: float = 1.5e-3
-    batch: int = 48
 
     def example(self, rng: Generator, _progress: float = 1, /) -> tuple[Floats, ...]:
         """The view, its mask, whether that mask is known, and whether a lesion is in view."""
@@ -53,8 +51,7 @@ class OutlineLesson:
         return _outline_example(picture, mask, window, rng, present=True)
 
     @staticmethod
-    def loss(network: Answer, views: Tensor, mask: Tensor, known: Tensor, seen: Tensor) -> Tensor:
-        logits, presence = network(views)
+    def loss(logits: Tensor, presence: Tensor, mask: Tensor, known: Tensor, seen: Tensor) -> Tensor:
         entropy = functional.binary_cross_entropy_with_logits
         guess = logits.sigmoid()
         shared = (guess * mask).sum((1, 2))
@@ -66,7 +63,7 @@ class OutlineLesson:
 class DiagnosisLesson:
     """Close-ups of lesions in `windows`, drawn so that a clinic says nothing of the diagnosis."""
 
-    learning_rate, batch = 8e-4, 48
+    learning_rate = 8e-4
 
     def __init__(
         self, cases: Sequence[Case], windows: Sequence[Window], descriptions: Floats
@@ -85,18 +82,13 @@ class DiagnosisLesson:
             pixels, inside = wider_field(pixels, inside, rng)
         seen = augment(pixels, inside, rng)
         truth = np.array([name == case.diagnosis for name in DIAGNOSES], np.float32)
-        return cv2.flip(seen, 1) if rng.integers(2) else seen, truth, self.descriptions[index]
+        return to_network(seen[:, :: rng.choice([1, -1])]), truth, self.descriptions[index]
 
     @staticmethod
-    def loss(network: Answer, views: Tensor, truth: Tensor, description: Tensor) -> Tensor:
-        logits, guess = network(views)
+    def loss(logits: Tensor, guess: Tensor, truth: Tensor, description: Tensor) -> Tensor:
         # Smoothing would flatten the low scores, where the threshold lies.
         wrong = functional.cross_entropy(logits, truth) + 1e-4 * torch.square(logits).mean()
-        return wrong + imitation(guess, description)
-
-
-def imitation(guess: Tensor, description: Tensor) -> Tensor:
-    return _IMITATION * (1 - functional.cosine_similarity(guess, description).mean())
+        return wrong + _IMITATION * (1 - functional.cosine_similarity(guess, description).mean())
 
 
 def shares(cases: Sequence[Case]) -> Floats:
@@ -131,7 +123,7 @@ def _outline_example(
         truth += cv2.resize(cover, truth.shape, interpolation=cv2.INTER_AREA) / 255
     mirror = np.s_[:, :: rng.choice([1, -1])]
     known = mask is not None or not present
-    return seen[mirror], truth[mirror], *np.array([known, present], np.float32)
+    return to_network(seen[mirror]), truth[mirror], *np.array([known, present], np.float32)
 
 
 def _jostle(window: Window, rng: Generator, *, zoom: float, shift: float) -> Window:

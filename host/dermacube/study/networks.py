@@ -10,16 +10,16 @@ from torch.nn import functional
 from dermacube.core.diagnoses import DIAGNOSES
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
-_FIRST_LAYERS = ("conv_stem", "bn1", "blocks.0")
+_DESCRIPTION_SIZE = 768
 
 
 class _OnBackbone(nn.Module):
     """The first layers stay as pretrained: generic edges, and a third of a step's time."""
 
-    def __init__(self, frozen: tuple[str, ...] = _FIRST_LAYERS, **options: Any) -> None:
+    def __init__(self, *, pretrained: bool, **options: Any) -> None:
         super().__init__()
-        self.backbone: Any = timm.create_model(BACKBONE, pretrained=True, **options)
-        self._frozen = [self.backbone.get_submodule(name) for name in frozen]
+        self.backbone: Any = timm.create_model(BACKBONE, pretrained=pretrained, **options)
+        self._frozen = [self.backbone.get_submodule(n) for n in ("conv_stem", "bn1", "blocks.0")]
         for layer in self._frozen:
             layer.requires_grad_(False)
         for layer in self.backbone.modules():
@@ -46,8 +46,8 @@ class _Float32Conv(nn.Conv2d):
 class Outliner(_OnBackbone):
     """Gives the lesion's logit at every fourth pixel, and a logit that there is a lesion at all."""
 
-    def __init__(self, width: int = 32) -> None:
-        super().__init__(features_only=True, out_indices=(1, 2, 3, 4))
+    def __init__(self, *, pretrained: bool = True, width: int = 32) -> None:
+        super().__init__(pretrained=pretrained, features_only=True, out_indices=(1, 2, 3, 4))
         depths = self.backbone.feature_info.channels()
         self.lateral = nn.ModuleList(_convolution(depth, width, 1) for depth in depths)
         self.merge = nn.ModuleList(_convolution(width, width, 3) for _ in depths[1:])
@@ -69,12 +69,12 @@ class Classifier(_OnBackbone):
     In training, the second output is its guess at the teacher's description instead.
     """
 
-    def __init__(self, description_size: int = 768, dropout: float = 0.2, **options: Any) -> None:
-        super().__init__(num_classes=0, drop_path_rate=dropout / 2, **options)
+    def __init__(self, *, pretrained: bool = True) -> None:
+        super().__init__(pretrained=pretrained, num_classes=0, drop_path_rate=0.1)
         self.head = nn.Sequential(
-            nn.Dropout(dropout), nn.Linear(self.backbone.head_hidden_size, len(DIAGNOSES))
+            nn.Dropout(0.2), nn.Linear(self.backbone.head_hidden_size, len(DIAGNOSES))
         )
-        self.describe = nn.Linear(self.backbone.head_hidden_size, description_size)
+        self.describe = nn.Linear(self.backbone.head_hidden_size, _DESCRIPTION_SIZE)
 
     def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
         embedding = self.backbone(views.permute(0, 3, 1, 2))

@@ -8,21 +8,17 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from torch import nn
 
 from dermacube.files import outputs
-from dermacube.imaging.views import to_network
 from dermacube.study.convert import to_int8
 from dermacube.study.fit import Lesson, fit
-from dermacube.study.tutor import PupilLesson
 
 log = logging.getLogger(__name__)
 
 _RANGE_VIEWS = 200
-_TUTOR_SEEDS = 100  # or the pupil would be shown the views that its tutor learnt by heart
 # glibc would give each layer's memory back to the system and fault it in again at every step.
 _KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32 - 1)}
 
@@ -35,7 +31,6 @@ class Course:
     seed: int
     checkpoint: Path
     out: Path
-    tutor_examples: int = 0
 
 
 def teach(courses: Sequence[Course]) -> None:
@@ -55,7 +50,6 @@ def teach(courses: Sequence[Course]) -> None:
 
 def _start(threads: int, level: int) -> None:
     torch.set_num_threads(threads)
-    cv2.setNumThreads(1)
     progress = logging.getLogger("dermacube")
     progress.addHandler(logging.StreamHandler())
     progress.setLevel(level)
@@ -65,12 +59,9 @@ def _start(threads: int, level: int) -> None:
 def _teach(course: Course) -> None:
     torch.manual_seed(course.seed)
     lesson = course.lesson
-    if course.tutor_examples:
-        checkpoint = course.checkpoint.with_stem(f"tutor-{course.seed + 1}")
-        lesson = PupilLesson(lesson, course.tutor_examples, checkpoint, course.seed + _TUTOR_SEEDS)
     network = fit(course.network(), lesson, course.examples, course.checkpoint, course.seed)
     log.info("%s: converting to int8", course.out.stem)
     rngs = np.random.default_rng(course.seed).spawn(min(_RANGE_VIEWS, course.examples))
-    content = to_int8(network.cpu(), [to_network(lesson.example(rng)[0]) for rng in rngs])
+    content = to_int8(network, [lesson.example(rng)[0] for rng in rngs])
     with outputs.new_file(course.out) as partial:
         partial.write_bytes(content)

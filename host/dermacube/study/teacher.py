@@ -10,21 +10,20 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-import timm
 import torch
-from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
-from torch import Tensor, nn
+import transformers
 
 from dermacube.core.arrays import Floats
-from dermacube.imaging.views import NETWORK_STEP, NETWORK_ZERO, Window, view
+from dermacube.imaging.views import Window, view
 from dermacube.study.dataset import Case
-from dermacube.study.fit import DEVICE, answer
+from dermacube.study.fit import has_bfloat16
 
 log = logging.getLogger(__name__)
 
-DINO = "vit_small_patch14_dinov2.lvd142m"
+TEACHER = "facebook/dinov2-small"
 _VIEW_PX = 224
 _SKIN_TINT = (1.1, 0.92, 0.88)  # it has never seen grey skin
+_IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def descriptions(cases: Sequence[Case], windows: Sequence[Window]) -> Floats:
@@ -37,29 +36,15 @@ def descriptions(cases: Sequence[Case], windows: Sequence[Window]) -> Floats:
     return np.asarray((rows - np.mean(rows, axis=0)) / (np.std(rows, axis=0) + 1e-6))
 
 
-def as_imagenet(views: Tensor) -> Tensor:
-    """From our networks' input to that which pretrained ones expect."""
-    tint, mean, spread = views.new_tensor([_SKIN_TINT, IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD])
-    pixels = (views * NETWORK_STEP + NETWORK_ZERO) / 255 * tint
-    return torch.permute((pixels - mean) / spread, (0, 3, 1, 2))
-
-
-class _Teacher(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.dino: Any = timm.create_model(DINO, pretrained=True, img_size=_VIEW_PX)
-
-    def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
-        tokens = self.dino.forward_features(as_imagenet(views))
-        return tokens[:, 0], tokens[:, 1:].mean(1)
-
-
 @torch.no_grad()
 def _describe(case: Case, window: Window) -> Floats:
-    seen = torch.tensor(view(case.picture(), window, _VIEW_PX), device=DEVICE)
-    return torch.cat(answer(_teacher(), seen[None]), 1)[0].cpu().numpy()
+    seen = view(case.picture(), window, _VIEW_PX) / 255 * _SKIN_TINT
+    pixels = torch.from_numpy((seen - _IMAGENET_MEAN) / _IMAGENET_SPREAD).permute(2, 0, 1)
+    tokens = _teacher()(pixels[None].to(_teacher().dtype)).last_hidden_state[0].float()
+    return np.concatenate([tokens[0], tokens[1:].mean(0)])
 
 
 @cache
-def _teacher() -> nn.Module:
-    return _Teacher().to(DEVICE).eval()
+def _teacher() -> Any:
+    network = transformers.AutoModel.from_pretrained(TEACHER).eval()
+    return network.to(torch.bfloat16 if has_bfloat16() else torch.float32)

@@ -29,7 +29,7 @@ from dermacube.inference.models import (
 )
 from dermacube.inference.outliner import Outliner
 from dermacube.inference.sentry import Sentry
-from dermacube.study import lessons, networks, operating_point, splits, teacher, tutor
+from dermacube.study import lessons, networks, operating_point, splits, teacher
 from dermacube.study.dataset import Case, read_cases
 from dermacube.study.labels import CANCERS
 from dermacube.study.sentry import fit_sentry
@@ -47,7 +47,6 @@ class Recipe:
     epochs: float
     folds: int
     outliner_epochs: float  # with none, the shipped outliner is kept
-    tutor_epochs: float = 0  # with none, the classifiers imitate an untrained teacher
 
 
 def train(data: Path, out: Path, recipe: Recipe, table: Path | None = None) -> Manifest:
@@ -136,20 +135,14 @@ def _classifiers(
     log.info("Framing each lesion")
     masks = (outliner(c.picture()).mask if (m := c.mask()) is None else m for c in cases)
     windows = [Window.around(mask, lessons.CLASSIFIER_MARGIN) for mask in masks]
-    network, descriptions = (
-        (tutor.Pupil, np.zeros((len(cases), 0)))
-        if recipe.tutor_epochs
-        else (networks.Classifier, teacher.descriptions(cases, windows))
-    )
-    courses = []
+    descriptions, courses = teacher.descriptions(cases, windows), []
     for fold in range(recipe.folds):
         kept = [i for i in range(len(cases)) if folds[i] != fold]
         lesson = lessons.DiagnosisLesson(
             [cases[i] for i in kept], [windows[i] for i in kept], descriptions[kept]
         )
-        path = out / f"classifier-{fold + 1}.tflite"
-        own, tutors = (math.ceil(n * len(kept)) for n in (recipe.epochs, recipe.tutor_epochs))
-        courses.append(Course(network, lesson, own, fold, _checkpoint(path), path, tutors))
+        path, examples = out / f"classifier-{fold + 1}.tflite", math.ceil(recipe.epochs * len(kept))
+        courses.append(Course(networks.Classifier, lesson, examples, fold, _checkpoint(path), path))
     teach(courses)
     return tuple(
         NetworkFile.of(course.out, round(lessons.CLASSIFIER_MARGIN * _ZOOMS[course.seed % 2], 3))

@@ -86,6 +86,8 @@ with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
             "list of patients": lambda: ask.get(address),
             "search that finds none": lambda: ask.post(f"{address}search", form={"text": "0x0"}),
             "a patient's page": lambda: ask.get(f"{address}patients/{last.id}"),
+            "a result's page": lambda: ask.get(page.url),
+            "its second opinions": lambda: ask.get(f"{page.url}/opinions"),
             "unassigned": lambda: ask.get(f"{address}unassigned"),
         }.items():
             assert action().ok

@@ -5,6 +5,7 @@ import io
 import itertools
 import logging
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -21,7 +22,7 @@ from dermacube_probe.protocol.storage import durable
 
 log = logging.getLogger(__name__)
 
-_HEAD_BYTES = 256
+_HEAD_BYTES, _HEADER_BYTES = 256, 2**22
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,16 @@ class Kind:
 
     suffix: str
     mark: str
+    more_columns: str | None = None  # of a table: a pattern for the rest of its header
 
     def wrote(self, path: Path, source: str = "") -> bool:
         """With a `source_id`, only if the file was made from that input."""
         if not os.path.isfile(path) or not os.access(path, os.R_OK):
             return False
         with path.open("rb") as file:
+            if self.more_columns is not None:  # a column of the user's own makes it theirs
+                header = f"{re.escape(self.mark)}({self.more_columns})*\r\n".encode()
+                return bool(re.fullmatch(header, file.readline(_HEADER_BYTES)))
             return (self.mark + source).encode() in file.read(_HEAD_BYTES)
 
     def may_write(self, path: Path, source: str = "") -> bool:

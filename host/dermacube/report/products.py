@@ -10,7 +10,7 @@ from dermacube.imaging.masks import resized
 from dermacube.report import text
 
 REPORT = outputs.Kind(".html", '<meta name="generator" content="dermacube ')
-TABLE = outputs.Kind(".csv", ",".join(text.COLUMNS))
+TABLE = outputs.Kind(".csv", ",".join(text.COLUMNS), f",{','.join(text.OPINION_COLUMNS)}")
 
 
 def write_mask(assessment: Assessment, path: Path) -> None:

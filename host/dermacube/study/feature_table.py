@@ -28,7 +28,7 @@ from dermacube.study.descriptions import describe
 log = logging.getLogger(__name__)
 
 _FIRST = ("input", "status", "simulated", "outline", "reasons")
-TABLE = outputs.Kind(".csv", ",".join(_FIRST))
+TABLE = outputs.Kind(".csv", ",".join(_FIRST), rf",({'|'.join(FAMILIES)})\.[\w.]+")
 
 
 class Row(Struct, frozen=True):

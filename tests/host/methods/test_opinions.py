@@ -100,7 +100,9 @@ def test_the_feature_table_has_each_file_s_own_bands(run, photo, capture_file, t
         float(capture["shape.roundness"]), 0.1
     )
     assert infrared not in classical
-    run("features", capture_file, "--out", "b.jpg", status=2)
+    path = tmp_path / "features.csv"
+    path.write_bytes(path.read_bytes().replace(b"\r\n", b",dx\r\n"))
+    run("features", capture_file, status=2)
 
 
 def test_from_records_to_a_classifier_that_finds_the_infrared(run, rig, photo, tmp_path):

@@ -14,7 +14,9 @@ from dermacube.files.cube import read_cube
 from dermacube.files.photograph import read_photograph
 from dermacube.jobs import stamp
 from dermacube.pipeline.assessment import assess_file
+from dermacube_twin.scenes import skin
 from dermacube_twin.scenes.lesions import lesion
+from dermacube_twin.scenes.scene import WAVELENGTHS_NM
 
 
 def write_dicom(path, pixels, kind="RGB", **attributes):
@@ -119,6 +121,16 @@ def test_every_form_of_a_cube_gives_the_capture_s_answer(cube, assessment, run, 
     assert "relative to the skin" in relative["notes"][0]
     with Image.open(tmp_path / "m/d.png") as mask:
         assert mask.size == bands.shape[:0:-1]
+
+
+@pytest.mark.parametrize("melanosomes", skin.MELANOSOME_SHARE_BY_TYPE.values())
+def test_no_skin_type_is_taken_for_raw_counts(melanosomes, tmp_path):
+    nm = [470, 550, 650, 800]
+    spectra = np.linspace(9000, 11_000, 64 * 80).reshape(64, 80, 1) * np.interp(
+        nm, WAVELENGTHS_NM, skin.spectrum(melanosomes)
+    )
+    envi.save_image(tmp_path / "a.hdr", spectra, dtype="u2", metadata={"wavelength": nm})
+    assert 0.4 < read_cube(tmp_path / "a.hdr").cube.reflectance.mean() < 0.5
 
 
 def test_a_hyperspectral_cube_is_averaged_into_fewer_bands(tmp_path):

@@ -23,7 +23,7 @@ _MOST_BANDS = 24  # more are averaged in groups
 _COPIES = 4  # of a band, that are in memory while it is read
 _SKIN_REFLECTANCE, _USUAL_SKIN = (0.02, 1.5), 0.5
 # What skin of any type reflects at the first wavelength, over what it does at the second.
-_SKIN_RATIOS = {(550, 470): (0.8, 1.8), (650, 550): (1.15, 2.6), (800, 650): (0.9, 2.2)}
+_SKIN_RATIOS = {(550, 470): (0.8, 2.1), (650, 550): (1.15, 3.0), (800, 650): (0.9, 2.2)}
 _RELATIVE = "The file does not give reflectance from 0 to 1, so it is shown relative to the skin."
 
 

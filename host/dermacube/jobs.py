@@ -78,7 +78,8 @@ def spread(
             return msgspec.msgpack.decode(outcome, type=kind)  # type: ignore[no-any-return]
         result = outcome.result()
         if journal:
-            with suppress(UnicodeEncodeError):  # a file's name may be no text; it is done again
+            # On a full disk, or for a file whose name is no text, it would be done again.
+            with suppress(sqlite3.OperationalError, UnicodeEncodeError):
                 row = digest((kind, key(item))), msgspec.msgpack.encode(result)
                 journal.execute("REPLACE INTO done VALUES (?, ?)", row)
         return result

@@ -75,11 +75,12 @@ def train(
             if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
                 raise UsageError(f"--{name.replace('_', '-')} is for the networks, not --method.")
         from dermacube.jobs import job
+        from dermacube.pipeline.batch import Assessor
         from dermacube.study.dataset import read_cases
         from dermacube.study.summary import card_lines
         from dermacube.study.train_methods import train_methods
 
-        with job(out.absolute(), methods, colour, scheduler=scheduler):
+        with job(Assessor(out).identity, methods, colour, scheduler=scheduler):
             cards = train_methods(read_cases(data, table), methods, out, colour=colour)
         typer.echo("\n".join(line for card in cards.values() for line in card_lines(card)))
         typer.echo(f"Wrote {out}. Use it with --opinions --models.")

@@ -97,13 +97,15 @@ def spread(
 
 
 def stamp(*paths: Path) -> list[object]:
-    """Changes when any of the files does."""
-    stamps: list[object] = []
-    for path in (part for given in paths for part in inputs.parts(given)):
-        stamps.append(os.fspath(path))
-        with suppress(OSError):
-            stamps += [(found := path.stat()).st_size, found.st_mtime_ns, found.st_ctime_ns]
-    return stamps
+    """Changes when any file of those inputs does."""
+    return [own_stamp(part) for path in paths for part in inputs.parts(path)]
+
+
+def own_stamp(path: Path) -> tuple[object, ...]:
+    """Of that file alone; or of a folder, without listing it."""
+    with suppress(OSError):
+        return os.fspath(path), (found := path.stat()).st_size, found.st_mtime_ns, found.st_ctime_ns
+    return (os.fspath(path),)
 
 
 def digest(value: object) -> str:

@@ -56,12 +56,14 @@ def _mismatch(layers: Floats, axis: int) -> float:
 
 
 def _abrupt(specimen: Specimen) -> list[bool]:
-    steps = sweep.edge_steps(specimen, specimen.nearest(470)) * sweep.rays(specimen).edge_is_seen
+    steps = (
+        sweep.edge_steps(specimen, specimen.cube.nearest(470)) * sweep.rays(specimen).edge_is_seen
+    )
     return list((np.median(steps.reshape(8, -1), axis=1) > _ABRUPT_DENSITY).tolist())
 
 
 def _structures(specimen: Specimen) -> dict[str, Mask]:
-    index, within = specimen.nearest(550), specimen.seen & (specimen.depth_px > 3)
+    index, within = specimen.cube.nearest(550), specimen.seen & (specimen.depth_px > 3)
     lines, density = network.lines(specimen, index), specimen.density[index]
     plain = cv2.blur(np.abs(lines.contrast), (11, 11)) < _PLAIN_DENSITY
     plain = cv2.morphologyEx((plain & within).view(np.uint8), cv2.MORPH_OPEN, disc(4)).view(bool)

@@ -23,5 +23,8 @@ class Cube:
 
     def band(self, wavelength_nm: float) -> Floats:
         """The one nearest to that wavelength."""
-        index = np.abs(np.subtract(self.wavelengths_nm, wavelength_nm)).argmin()
-        return np.asarray(self.reflectance[index])
+        return np.asarray(self.reflectance[self.nearest(wavelength_nm)])
+
+    def nearest(self, wavelength_nm: float) -> int:
+        """That band's index."""
+        return int(np.abs(np.subtract(self.wavelengths_nm, wavelength_nm)).argmin())

@@ -8,7 +8,7 @@ import numpy as np
 
 from dermacube.core.arrays import Counts, Floats, Picture
 from dermacube.core.cube import PHOTOGRAPH_BANDS_NM, Cube
-from dermacube.imaging.views import SKIN_GREY, SKIN_PERCENTILES
+from dermacube.imaging.views import SKIN_GREY, skin_level
 
 _NM, *_OBSERVER, _DAYLIGHT, _HAEMOGLOBIN = np.loadtxt(
     Path(__file__).with_name("spectra.csv"), delimiter=",", unpack=True
@@ -52,9 +52,7 @@ def to_picture(linear: Floats, gains: Floats | float = 1.0) -> Picture:
 def skin_gains(linear: Floats) -> Floats:
     """The gains that expose skin of any type as a photographer would, and make it grey."""
     colours = linear[::8, ::8].reshape(-1, 3)
-    brightness = colours.sum(axis=1)
-    low, high = np.percentile(brightness, SKIN_PERCENTILES, method="nearest")
-    skin = colours[(brightness >= low) & (brightness <= high)].mean(axis=0)
+    skin = skin_level(colours, colours.sum(axis=1))
     return np.asarray(LINEAR_SKIN / np.maximum(skin, 1e-3))
 
 

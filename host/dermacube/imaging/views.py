@@ -13,7 +13,7 @@ import numpy as np
 from dermacube.core.arrays import Floats, Mask, Picture
 
 SKIN_GREY = 190
-SKIN_PERCENTILES = (70, 95)  # of brightness: above most lesions, below glints
+_SKIN_PERCENTILES = (70, 95)  # of brightness: above most lesions, below glints
 _BLACK_FRAME_LEVEL = 25
 _SMALLEST_SIDE_PX = 48.0
 
@@ -85,6 +85,12 @@ def cut(picture: Picture, window: Window, size_px: int) -> tuple[Picture, Mask]:
     return sample(picture, window, size_px, border=cv2.BORDER_REPLICATE), inside.view(bool)
 
 
+def skin_level(pixels: Floats, brightness: Floats) -> Floats:
+    """The mean of those rows of `pixels` that are as bright as skin is."""
+    low, high = np.percentile(brightness, _SKIN_PERCENTILES, method="nearest")
+    return np.asarray(pixels[(brightness >= low) & (brightness <= high)].mean(axis=0))
+
+
 def neutralise(pixels: Picture, inside: Mask) -> Picture:
     """Scale each channel so that skin is grey, and continue it beyond the picture's edge.
 
@@ -95,8 +101,7 @@ def neutralise(pixels: Picture, inside: Mask) -> Picture:
     lit = brightness > _BLACK_FRAME_LEVEL
     gains = np.ones(3)
     if lit.sum() > 20:
-        low, high = np.percentile(brightness[lit], SKIN_PERCENTILES, method="nearest")
-        skin = colours[(brightness >= low) & (brightness <= high)].mean(axis=0)
+        skin = skin_level(colours[lit], brightness[lit])
         gains = SKIN_GREY / np.maximum(skin, _BLACK_FRAME_LEVEL)
     neutral = np.full_like(pixels, SKIN_GREY - 5)
     return cv2.copyTo(cv2.transform(pixels, np.diag(gains)), inside.view(np.uint8), neutral)

@@ -4,6 +4,7 @@ Its authors declare a patent; see the notice in docs/methods.md.
 """
 
 import io
+import math
 import wave
 from functools import cache, partial
 
@@ -53,12 +54,12 @@ class Sonification(Method):
             raise DermacubeError(
                 "Sonification learns with PyTorch: pip install '.[train]'"
             ) from error
-        units = examples.x[:: -(-len(examples.x) // _MOST_EXAMPLES), :-1]
+        stride = math.ceil(len(examples.x) / _MOST_EXAMPLES)
+        units, melanoma = examples.x[::stride, :-1], examples.melanoma[::stride]
         middle, scale = units.mean(axis=0), units.std(axis=0) + 1e-3
         standard = ((units - middle) / scale).T
         found = KMeans(NOTES, random_state=0).fit(standard)
         # The clusters that melanomas excite get the high notes.
-        melanoma = examples.melanoma[:: -(-len(examples.x) // _MOST_EXAMPLES)]
         cluster = (found.cluster_centers_ @ melanoma).argsort().argsort()[found.labels_]
         weight = 1 / (scale * np.bincount(cluster)[cluster])
         codebook = np.stack([middle, weight, cluster], dtype=np.float32)

@@ -13,7 +13,7 @@ from dermacube.core.assessment import Assessment
 from dermacube.core.result import Result
 from dermacube.files import outputs
 from dermacube.inference.models import MANIFEST, SHIPPED, Models
-from dermacube.jobs import digest, spread, stamp
+from dermacube.jobs import own_stamp, spread, stamp
 from dermacube.pipeline.assessment import assess_file
 from dermacube.report import products
 
@@ -31,7 +31,8 @@ class Assessor:
 
     def __call__(self, path: Path) -> Assessment:
         folder = self.place(self.models or SHIPPED)
-        if getattr(_own, "version", None) != (version := digest(stamp(folder, folder / MANIFEST))):
+        version = own_stamp(folder), own_stamp(folder / MANIFEST)
+        if getattr(_own, "version", None) != version:
             _own.models, _own.version = Models.load(folder), version
         assessment = assess_file(self.place(path), _own.models, self.mm_per_px)
         return load_opinions(folder)(assessment) if self.opinions else assessment
@@ -79,11 +80,11 @@ def _carry_out(assessor: Assessor, order: _Order) -> Result:
 
 def load_opinions(folder: Path) -> Callable[[Assessment], Assessment]:
     """Read again only when a file is added to the folder, or replaced."""
-    return _opinions(folder, digest(stamp(folder)))
+    return _opinions(folder, own_stamp(folder))
 
 
 @lru_cache(2)
-def _opinions(folder: Path, _version: str) -> Callable[[Assessment], Assessment]:
+def _opinions(folder: Path, _version: object) -> Callable[[Assessment], Assessment]:
     from dermacube.pipeline.opinions import Opinions  # noqa: PLC0415 (a second to import)
 
     return Opinions.load(folder)

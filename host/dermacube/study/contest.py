@@ -100,8 +100,7 @@ def contest(
         sick, missed = (len(set(families[among])) for among in (melanoma, melanoma & (calls != 1)))
         standings[name] = replace(
             standing(counts),
-            sensitivity_lower_bound=math.floor(metrics.lower_bound(sick - missed, sick) * 1e4)
-            / 1e4,
+            sensitivity_lower_bound=metrics.stated_bound(sick - missed, sick),
             auc=estimates.get(name),
             auc_biopsied=estimates.get((name, True)),
         )

@@ -15,13 +15,14 @@ from dermacube.core.diagnoses import MELANOMA
 from dermacube.core.errors import InputError
 from dermacube.core.result import OPINIONS, Thresholds
 from dermacube.files.outputs import Kind
-from dermacube.inference.models import LEARNT, SHIPPED, Models
+from dermacube.inference.models import Models
 from dermacube.jobs import spread, stamp
 from dermacube.pipeline.batch import Assessor
 from dermacube.study import figures
 from dermacube.study.contest import Contest, Reads, contest
 from dermacube.study.dataset import Case
 from dermacube.study.figures import Bin, Figures, Outcome
+from dermacube.study.learnt import read_learnt, tuning_mark
 from dermacube.study.metrics import jaccard
 from dermacube.study.splits import kin
 
@@ -101,17 +102,11 @@ def evaluate(
         thresholds=loaded.manifest.thresholds,
         simulated=any(outcome.simulated for _, outcome in rows),
         left_out_as_learnt=len(chosen) - len(unseen),
-        tuned_on=sum(f"val:{case.digest()}" in learnt for case, _ in rows),
+        tuned_on=sum(tuning_mark(case) in learnt for case, _ in rows),
         sets={name: _set(members) for name, members in sets.items()},
         contests={n: c for name, part in sets.items() for n, c in _contests(name, part).items()},
         outcomes=[outcome for _, outcome in rows],
     )
-
-
-def read_learnt(models: Path | None) -> set[str]:
-    if not (record := (models or SHIPPED) / LEARNT).is_file():
-        raise InputError(f"{record} is missing, so what the model learnt from is not known.")
-    return set(record.read_text().split())
 
 
 def contests(

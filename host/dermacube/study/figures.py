@@ -147,7 +147,7 @@ def _measure(columns: _Columns, weights: Floats) -> dict[str, Floats]:
 def _found(cancers: Sequence[Outcome]) -> Found | None:
     of = len({o.lesion for o in cancers})
     found = of - len({o.lesion for o in cancers if o.recommendation != "consider_biopsy"})
-    return Found(found, of, int(metrics.lower_bound(found, of) * 1e4) / 1e4) if of else None
+    return Found(found, of, metrics.stated_bound(found, of)) if of else None
 
 
 def _scored(outcomes: Sequence[Outcome]) -> tuple[Floats, Floats]:

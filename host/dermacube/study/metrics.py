@@ -72,5 +72,10 @@ def lower_bound(found: float, of: float) -> float:
     return float(special.betaincinv(found, of - found + 1, 1 - CONFIDENCE)) if found else 0.0
 
 
+def stated_bound(found: int, of: int) -> float:
+    """The same to four places, and never rounded up."""
+    return int(lower_bound(found, of) * 1e4) / 1e4
+
+
 def _ratio(above: Floats, below: Floats) -> Floats:
     return np.asarray(above / np.where(below > 0, below, np.nan))

@@ -19,7 +19,6 @@ from dermacube.files.capture import is_capture, read_capture
 from dermacube.imaging.views import Window
 from dermacube.inference.classifier import Ensemble
 from dermacube.inference.models import (
-    LEARNT,
     MANIFEST,
     SHIPPED,
     TERMS,
@@ -32,6 +31,7 @@ from dermacube.inference.sentry import Sentry
 from dermacube.study import lessons, networks, operating_point, splits, teacher
 from dermacube.study.dataset import Case, read_cases
 from dermacube.study.labels import CANCERS
+from dermacube.study.learnt import read_learnt, write_learnt
 from dermacube.study.sentry import fit_sentry
 from dermacube.study.teach import Course, teach
 
@@ -94,11 +94,7 @@ def train(data: Path, out: Path, recipe: Recipe, table: Path | None = None) -> M
         thresholds=operating_point.fit_thresholds(scaling(np.array(together + alone)), unseen),
         trained_on=dict(Counter(map(_credit, taught))),
     )
-    learnt = {mark for case in taught for mark in case.marks()}
-    learnt |= {f"val:{case.digest()}" for case in held_out}
-    if not recipe.outliner_epochs:
-        learnt |= set((SHIPPED / LEARNT).read_text().split())
-    (out / LEARNT).write_text("".join(f"{digest}\n" for digest in sorted(learnt)))
+    write_learnt(out, taught, held_out, () if recipe.outliner_epochs else read_learnt())
     shutil.rmtree(work / "cache")  # copies of patients' pictures must not travel with a model
     (out / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
     return manifest

@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,7 @@ from onnx import helper
 from dermacube.core.arrays import Floats
 from dermacube.core.errors import DermacubeError, InputError
 from dermacube.files import outputs
-from dermacube.inference.models import LEARNT, MANIFEST, SHIPPED, Models
+from dermacube.inference.models import MANIFEST, SHIPPED, Models
 from dermacube.methods.export import to_onnx
 from dermacube.methods.interface import Method
 from dermacube.methods.stored import CARD, SUFFIX, Card, Trained
@@ -21,6 +22,7 @@ from dermacube.study import markers, splits
 from dermacube.study.dataset import Case
 from dermacube.study.descriptions import describe
 from dermacube.study.learning import Learnt, learn
+from dermacube.study.learnt import read_learnt, write_learnt
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +47,7 @@ def train_methods(
     cases = [case for case in splits.with_splits(cases) if case.split != "external"]
     study = describe(cases, methods, None if is_new else out, colour=colour)
     taught = np.array([case.split == "train" for case in study.cases])
-    sources = Counter(c for c, used in zip(study.sources, taught, strict=True) if used)
+    sources = Counter(compress(study.sources, taught))
     files, cards = {}, {}
     for name, method in methods.items():
         log.info("Training %s", name)
@@ -68,12 +70,10 @@ def train_methods(
     if is_new:
         with outputs.new_folder(out) as folder:
             for file in SHIPPED.iterdir():
-                if file.suffix not in (SUFFIX, ".html"):
+                if file.suffix != SUFFIX:
                     shutil.copyfile(file, folder / file.name)
-    marks = set((out / LEARNT).read_text().split())
-    for case, used in zip(study.cases, taught, strict=True):
-        marks |= case.marks() if used else {f"val:{case.digest()}"}
-    files = {LEARNT: "".join(f"{mark}\n" for mark in sorted(marks)).encode()} | files
+    used, held_out = (compress(study.cases, side) for side in (taught, ~taught))
+    write_learnt(out, used, held_out, read_learnt(out))
     for name, content in files.items():
         with outputs.new_file(out / name, replace=True) as partial:
             partial.write_bytes(content)

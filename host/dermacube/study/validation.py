@@ -11,9 +11,10 @@ from dermacube.methods.interface import Method
 from dermacube.study.contest import Contest, Reads
 from dermacube.study.dataset import Case
 from dermacube.study.descriptions import describe
-from dermacube.study.evaluate import contests, read_learnt
+from dermacube.study.evaluate import contests
 from dermacube.study.labels import UNKNOWN
 from dermacube.study.learning import resample
+from dermacube.study.learnt import read_learnt
 from dermacube.study.splits import kin
 
 

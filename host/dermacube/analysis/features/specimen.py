@@ -10,7 +10,7 @@ import numpy as np
 from dermacube.core.arrays import Floats, Mask, Picture
 from dermacube.core.cube import Cube
 from dermacube.imaging import colour
-from dermacube.imaging.views import SKIN_PERCENTILES, Window, sample
+from dermacube.imaging.views import Window, sample, skin_level
 
 MM_PER_PX = 0.04
 _USUAL_LESION_MM = 7.0  # stands in for the length of a lesion of unknown scale
@@ -94,10 +94,6 @@ class Specimen:
     def lab(self) -> Floats:
         return cv2.cvtColor(self.picture / np.float32(255), cv2.COLOR_RGB2Lab)
 
-    def nearest(self, wavelength_nm: int) -> int:
-        """The index of the band that is."""
-        return int(np.abs(np.subtract(self.cube.wavelengths_nm, wavelength_nm)).argmin())
-
 
 def _filled(weighted: Floats, weight: Floats) -> Floats:
     """Each pixel's own value, or where it has too little weight, that of a coarser picture."""
@@ -111,6 +107,4 @@ def _filled(weighted: Floats, weight: Floats) -> Floats:
 
 def _skin(bands: Floats, visible: Mask) -> Floats:
     spectra = bands[:, ::3, ::3][:, visible[::3, ::3] | ~visible[::3, ::3].any()]
-    brightness = spectra.sum(axis=0)
-    low, high = np.percentile(brightness, SKIN_PERCENTILES, method="nearest")
-    return np.asarray(spectra[:, (brightness >= low) & (brightness <= high)].mean(1).clip(min=1e-3))
+    return skin_level(spectra.T, spectra.sum(axis=0)).clip(min=1e-3)

@@ -1,0 +1,28 @@
+"""A model folder's record of the pictures that it learnt from, or was tuned on."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from dermacube.core.errors import InputError
+from dermacube.files import outputs
+from dermacube.inference.models import LEARNT, SHIPPED
+from dermacube.study.dataset import Case
+
+
+def read_learnt(models: Path | None = None) -> set[str]:
+    if not (record := (models or SHIPPED) / LEARNT).is_file():
+        raise InputError(f"{record} is missing, so what the model learnt from is not known.")
+    return set(record.read_text().split())
+
+
+def write_learnt(
+    models: Path, taught: Iterable[Case], held_out: Iterable[Case], earlier: Iterable[str]
+) -> None:
+    marks = {mark for case in taught for mark in case.marks()}
+    marks |= {*map(tuning_mark, held_out), *earlier}
+    with outputs.new_file(models / LEARNT, replace=True) as partial:
+        partial.write_text("".join(f"{mark}\n" for mark in sorted(marks)))
+
+
+def tuning_mark(case: Case) -> str:
+    return f"val:{case.digest()}"

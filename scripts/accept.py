@@ -290,11 +290,12 @@ def rounding(_rng, models, options):
 
     outliner, classifiers = models.manifest.outliner, models.manifest.classifiers
     members = zip(classifiers, models.classifier.members, strict=True)
+    unrounded = [(exact(networks.Classifier, file, n), margin) for file, (n, margin) in members]
     in_float = Models(
         models.manifest,
         models.sentry,
         Outliner(exact(networks.Outliner, outliner, models.outliner.network), outliner.margin),
-        Ensemble([(exact(networks.Classifier, file, n), margin) for file, (n, margin) in members]),
+        Ensemble(unrounded, models.manifest.looks),
     )
     cases = lesions(options.split)
     for name, chosen in (("int8", models), ("float", in_float)):

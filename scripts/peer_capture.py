@@ -10,11 +10,13 @@ import torch
 from scipy import ndimage
 from skimage import filters, measure, morphology, registration, transform
 
-BACKBONE = "mobilenetv4_conv_small"
-sentry, outliner, *classifiers = (
-    timm.create_model(BACKBONE, **options).eval()
-    for options in ({}, {"features_only": True}, *[{"num_classes": 7}] * 4)
-)
+sentry = timm.create_model("mobilenetv4_conv_small").eval()
+outliner = timm.create_model("mobilenetv4_conv_small", features_only=True).eval()
+classifiers = [timm.create_model("efficientnet_lite0", num_classes=7).eval() for _ in range(4)]
+for network in classifiers:
+    last = network.blocks[-1][-1]
+    last.conv_pwl = last.bn3 = network.conv_head = network.bn2 = torch.nn.Identity()
+    network.classifier = torch.nn.Linear(1152, 7)
 
 
 def assess(capture):
@@ -31,7 +33,7 @@ def assess(capture):
         sentry(turns(picture, 224)[:1])
         outliner(turns(picture, 192)[:4])
         outliner(turns(picture[lesion.slice], 192))
-        close = turns(picture[lesion.slice], 256)
+        close = turns(picture[lesion.slice], 256)[:3]  # stand in for the three widths
         scores = torch.stack([network(close).mean(0) for network in classifiers]).mean(0).softmax(0)
     bands = []
     for band in cube:

@@ -1,6 +1,8 @@
+import hashlib
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
@@ -8,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from dermacube.core.errors import InputError
 from dermacube.files.photograph import Photograph
+from dermacube.inference.classifier import Ensemble
 from dermacube.inference.models import SHIPPED, Models
 from dermacube.pipeline.assessment import assess_file, assess_photograph
 from dermacube.study import metrics
@@ -24,7 +27,7 @@ def test_the_shipped_networks_are_small_and_integer_throughout():
     paths = list(SHIPPED.glob("*.tflite"))
     kinds = {t["dtype"] for path in paths for t in Interpreter(str(path)).get_tensor_details()}
     assert kinds == {np.int8, np.int32}
-    assert sum(path.stat().st_size for path in paths) < 30e6
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 30e6
 
 
 @pytest.mark.parametrize(
@@ -34,6 +37,7 @@ def test_the_shipped_networks_are_small_and_integer_throughout():
         (lambda folder: (folder / "outliner.tflite").write_bytes(b"x"), "not the file"),
         (lambda folder: edit(folder, thresholds={"melanoma": 2, "carcinoma": 0}), "below 1"),
         (lambda folder: edit(folder, diagnoses=["mel"]), "diagnoses must be"),
+        (lambda folder: edit(folder, looks=[]), "looks"),
     ],
 )
 def test_a_spoilt_model_folder_is_refused(tmp_path, spoil, cause):
@@ -47,11 +51,38 @@ def edit(folder, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
+def test_a_manifest_without_looks_has_eight_and_keeps_the_id_that_records_know_it_by(tmp_path):
+    path = shutil.copytree(SHIPPED, tmp_path / "models") / "manifest.json"
+    manifest = json.loads(path.read_text())
+    del manifest["looks"]
+    manifest["sentry"]["margin"] = 1.0
+    path.write_text(json.dumps(manifest, separators=(",", ":"), ensure_ascii=False))
+    models = Models.load(path.parent)
+    assert models.classifier.looks == (1,) * 8
+    assert models.id == hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
+def test_each_classifier_looks_at_every_width_and_between_them_in_every_turn():
+    def network(view):
+        seen.append(view)
+        return np.ones(7), np.ones(5)
+
+    seen, network.size_px = [], 128
+    picture = cv2.circle(np.full((600, 600, 3), 190, np.uint8), (300, 300), 50, (60, 60, 60), -1)
+    mask = picture[..., 0] < 100
+    cv2.circle(picture, (330, 285), 8, (0, 0, 0), -1)
+    Ensemble([(network, 1.5)] * 4, (1, 2, 3))(picture, mask)
+    widths = [128 / (view[..., 0] < 125).sum(axis=0).max() for view in seen]
+    assert widths == pytest.approx([1.5, 3, 4.5] * 4, rel=0.05)
+    spots = [np.argwhere(view[..., 0] < 20).mean(axis=0) - 63.5 for view in seen]
+    assert len({(y > 0, x > 0, abs(y) > abs(x)) for y, x in spots}) == 8
+
+
 def test_a_photograph_is_scored_without_millimetres(photo, models):
     assessment = assess(photo, models)
     assert sum(assessment.result.diagnoses.values()) == pytest.approx(1, abs=1e-4)
     assert assessment.result.measurements.area_mm2 is None
-    assert assessment.embedding.shape == (4 * 1280,)
+    assert assessment.embedding.shape == (4 * 1152,)
 
 
 def test_turning_a_photograph_hardly_moves_its_score(photo, models):

@@ -1,6 +1,7 @@
 import copy
 import importlib.util
 import shutil
+from itertools import product
 
 import numpy as np
 import onnxruntime
@@ -106,6 +107,16 @@ def test_an_interrupted_fit_ends_with_the_same_weights(tmp_path, monkeypatch):
     with pytest.raises(StopIteration):
         weights("cut", 9)
     assert torch.equal(weights("cut", 12), weights("whole", 20))
+
+
+def test_a_depthwise_layer_gives_in_training_what_it_gives_in_use():
+    torch = pytest.importorskip("torch")
+    network = pytest.importorskip("dermacube.study.networks").Classifier(pretrained=False)
+    layers = [layer for layer in network.modules() if getattr(layer, "groups", 1) > 1]
+    assert {layer.stride for layer in layers} == {(1, 1), (2, 2)}
+    for layer, side in product(layers, (7, 8)):
+        features = torch.randn(2, layer.groups, side, side)
+        assert torch.allclose(layer.train()(features), layer.eval()(features), atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["Outliner", "Classifier"])

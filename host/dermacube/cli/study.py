@@ -57,7 +57,7 @@ def train(
     data: Data,
     out: Annotated[Path, Option(help="The model folder to make, or to add methods to.")],
     table: Table = None,
-    epochs: Annotated[float, _for_networks(0.01, 1000, "For each classifier.")] = 30,
+    epochs: Annotated[float, _for_networks(0.01, 1000, "For each classifier.")] = 20,
     folds: Annotated[int, _for_networks(2, 10, "One classifier leaves out each.")] = 4,
     outliner_epochs: Annotated[
         float, _for_networks(0, 1000, "With 0, the shipped outliner is kept.")

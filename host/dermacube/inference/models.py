@@ -14,7 +14,7 @@ from dermacube.core.diagnoses import DIAGNOSES
 from dermacube.core.errors import InputError
 from dermacube.core.result import Thresholds
 from dermacube.inference.classifier import Ensemble
-from dermacube.inference.network import Network
+from dermacube.inference.network import TURNS, Network
 from dermacube.inference.outliner import Outliner
 from dermacube.inference.sentry import Sentry
 
@@ -22,11 +22,13 @@ SHIPPED = Path(__file__).parent.parent / "models"
 MANIFEST, TERMS = "manifest.json", "TERMS.md"
 LEARNT = "learnt.txt"  # digests of what the networks learnt from; after `val:`, were tuned on
 
+_Multiple = Annotated[float, Meta(ge=0.5, le=4)]
+
 
 class NetworkFile(Struct, frozen=True, forbid_unknown_fields=True):
     file: str
     sha256: str
-    margin: Annotated[float, Meta(ge=0.5, le=4)]  # of the close-up, in lesion lengths
+    margin: _Multiple  # of the close-up, in lesion lengths
 
     @classmethod
     def of(cls, path: Path, margin: float) -> Self:
@@ -48,7 +50,7 @@ class Scaling(Struct, frozen=True, forbid_unknown_fields=True):
         return softmax(logits / self.temperature + self.offsets)
 
 
-class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
+class Manifest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     format: Literal[1]
     sentry: NetworkFile
     strangest: Annotated[float, Meta(gt=0)]  # the sentry's greatest distance for dermoscopy
@@ -58,6 +60,8 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     scaling: Scaling
     thresholds: Thresholds
     trained_on: dict[str, int]  # pictures, by who is to be credited for them
+    # The widths at which each classifier sees a lesion, as multiples of its margin.
+    looks: Annotated[tuple[_Multiple, ...], Meta(min_length=1)] = (1.0,) * len(TURNS)
 
     def __post_init__(self) -> None:
         if self.diagnoses != tuple(DIAGNOSES) or len(self.scaling.offsets) != len(DIAGNOSES):
@@ -81,11 +85,12 @@ class Models:
         try:
             text = (folder / MANIFEST).read_text(encoding="utf-8-sig")
             manifest = msgspec.json.decode(text, type=Manifest)
+            members = [(file.load(folder), file.margin) for file in manifest.classifiers]
             return cls(
                 manifest,
                 Sentry(manifest.sentry.load(folder)),
                 Outliner(manifest.outliner.load(folder), manifest.outliner.margin),
-                Ensemble([(file.load(folder), file.margin) for file in manifest.classifiers]),
+                Ensemble(members, manifest.looks),
             )
         except (OSError, UnicodeError, msgspec.DecodeError) as error:
             raise InputError(f"{folder} is not a usable model folder: {error}.") from error

@@ -21,7 +21,7 @@ from dermacube.study.decoys import decoy
 OUTLINER_PX, OUTLINER_MARGIN = 192, 1.7
 CLASSIFIER_MARGIN = 1.2
 _CLASSIFIER_PX = {0.45: 160, 0.7: 192, 1: 256}  # up to that share of the run; small is quick
-_IMITATION = 5.0  # the weight of the teacher's description, against that of the label
+_IMITATION = 3.0  # the weight of the teachers' description, against that of the label
 _MASK_PX = OUTLINER_PX // 4
 
 
@@ -63,7 +63,7 @@ class OutlineLesson:
 class DiagnosisLesson:
     """Close-ups of lesions in `windows`, drawn so that a clinic says nothing of the diagnosis."""
 
-    learning_rate = 8e-4
+    learning_rate = 1.2e-3
 
     def __init__(
         self, cases: Sequence[Case], windows: Sequence[Window], descriptions: Floats

@@ -9,22 +9,23 @@ from torch.nn import functional
 
 from dermacube.core.diagnoses import DIAGNOSES
 
-BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
-_DESCRIPTION_SIZE = 768
+MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
+_EFFICIENTNET = "efficientnet_lite0.ra_in1k"
+_DESCRIPTION_SIZE = 1920
 
 
 class _OnBackbone(nn.Module):
-    """The first layers stay as pretrained: generic edges, and a third of a step's time."""
+    """The first `stages` stay as pretrained: generic edges, and a third of a step's time."""
 
-    def __init__(self, *, pretrained: bool, **options: Any) -> None:
+    def __init__(self, backbone: Any, stages: int, depthwise: type[nn.Conv2d]) -> None:
         super().__init__()
-        self.backbone: Any = timm.create_model(BACKBONE, pretrained=pretrained, **options)
-        self._frozen = [self.backbone.get_submodule(n) for n in ("conv_stem", "bn1", "blocks.0")]
+        self.backbone = backbone
+        self._frozen = [backbone.conv_stem, backbone.bn1, *backbone.blocks[:stages]]
         for layer in self._frozen:
             layer.requires_grad_(False)
-        for layer in self.backbone.modules():
+        for layer in backbone.modules():
             if isinstance(layer, nn.Conv2d) and layer.groups > 1:
-                layer.__class__ = _Float32Conv
+                layer.__class__ = depthwise
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -33,8 +34,8 @@ class _OnBackbone(nn.Module):
         return self
 
 
-class _Float32Conv(nn.Conv2d):
-    """On a CPU, depthwise gradients are many times slower in bfloat16 than in float32."""
+class _LearntDepthwise(nn.Conv2d):
+    """On a CPU, its weights' gradient is many times slower in bfloat16 than in float32."""
 
     def forward(self, features: Tensor) -> Tensor:
         if not torch.is_autocast_enabled("cpu"):
@@ -43,11 +44,24 @@ class _Float32Conv(nn.Conv2d):
             return super().forward(features.float()).to(features.dtype)
 
 
+class _FixedDepthwise(nn.Conv2d):
+    """Left as pretrained, which saves a third of a step's time."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not self.training:
+            return super().forward(features)
+        # Through a stride, the gradient is a hundred times slower than through thinning after.
+        full = functional.conv2d(features, self.weight.detach(), None, 1, "same", 1, self.groups)
+        return full if self.stride == (1, 1) else functional.avg_pool2d(full, 1, self.stride)
+
+
 class Outliner(_OnBackbone):
     """Gives the lesion's logit at every fourth pixel, and a logit that there is a lesion at all."""
 
     def __init__(self, *, pretrained: bool = True, width: int = 32) -> None:
-        super().__init__(pretrained=pretrained, features_only=True, out_indices=(1, 2, 3, 4))
+        stages = (1, 2, 3, 4)
+        backbone = timm.create_model(MOBILENET, pretrained, features_only=True, out_indices=stages)
+        super().__init__(backbone, 1, _LearntDepthwise)
         depths = self.backbone.feature_info.channels()
         self.lateral = nn.ModuleList(_convolution(depth, width, 1) for depth in depths)
         self.merge = nn.ModuleList(_convolution(width, width, 3) for _ in depths[1:])
@@ -66,15 +80,20 @@ class Outliner(_OnBackbone):
 class Classifier(_OnBackbone):
     """Gives a logit for each diagnosis, and the embedding that they are read from.
 
-    In training, the second output is its guess at the teacher's description instead.
+    In training, the second output is its guess at the teachers' description instead.
     """
 
     def __init__(self, *, pretrained: bool = True) -> None:
-        super().__init__(pretrained=pretrained, num_classes=0, drop_path_rate=0.1)
-        self.head = nn.Sequential(
-            nn.Dropout(0.2), nn.Linear(self.backbone.head_hidden_size, len(DIAGNOSES))
+        backbone: Any = timm.create_model(
+            _EFFICIENTNET, pretrained, num_classes=0, drop_path_rate=0.2
         )
-        self.describe = nn.Linear(self.backbone.head_hidden_size, _DESCRIPTION_SIZE)
+        super().__init__(backbone, 2, _FixedDepthwise)
+        # The last two convolutions are a quarter of the weights, and add nothing on lesions.
+        last = backbone.blocks[-1][-1]
+        size = last.conv_pwl.in_channels
+        last.conv_pwl = last.bn3 = backbone.conv_head = backbone.bn2 = nn.Identity()
+        self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(size, len(DIAGNOSES)))
+        self.describe = nn.Linear(size, _DESCRIPTION_SIZE)
 
     def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
         embedding = self.backbone(views.permute(0, 3, 1, 2))

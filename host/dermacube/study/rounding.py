@@ -36,7 +36,7 @@ def even_out_channels(network: Any, views: Tensor) -> None:
 
     All channels of a tensor have one int8 step, and a few are thirty times the rest. A channel can
     be scaled down where it is made and up again where it is read, which changes no answer, since
-    only ReLU, pooling and addition lie between.
+    only ReLU, pooling and addition lie between. ReLU6 would not allow it, and has no need.
     """
     inputs = _Inputs(network, views)
     for stream in _streams(network.backbone):
@@ -83,7 +83,8 @@ def _streams(backbone: nn.Module) -> list[dict[Any, Any]]:
             first[last] = first[layers[layers.index(entry) - 1]]
     streams: dict[Any, dict[Any, Any]] = defaultdict(dict)
     for norm, layer in following.items():
-        streams[first[norm]][norm] = layer
+        if not any(isinstance(part, nn.ReLU6) for part in norm.children()):
+            streams[first[norm]][norm] = layer
     return list(streams.values())
 
 

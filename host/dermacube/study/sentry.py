@@ -14,7 +14,7 @@ from dermacube.study.augment import augment
 from dermacube.study.convert import to_int8
 from dermacube.study.dataset import Case
 from dermacube.study.decoys import decoy
-from dermacube.study.networks import BACKBONE
+from dermacube.study.networks import MOBILENET
 
 _VIEW_PX, _MOST_VIEWS, _RANGE_VIEWS = 192, 3000, 100
 _SHRINKAGE = 0.02  # of the mean variance, added to every one
@@ -23,7 +23,7 @@ _SHRINKAGE = 0.02  # of the mean variance, added to every one
 class _Whitener(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.backbone = timm.create_model(BACKBONE, True, features_only=True, out_indices=(4,))
+        self.backbone = timm.create_model(MOBILENET, True, features_only=True, out_indices=(4,))
         self.whiten: nn.Module = nn.Identity()
 
     def forward(self, views: Tensor) -> tuple[Tensor]:

@@ -1,6 +1,6 @@
-"""What a large self-supervised network sees in each lesion, for the classifiers to imitate.
+"""What two large networks see in each lesion, for the classifiers to imitate.
 
-Seven labels are little to learn from. Made to give the teacher's description of the clean picture
+Seven labels are little to learn from. Made to give the teachers' description of the clean picture
 from a spoilt one, a small network learns more of structure, and to look past the camera.
 """
 
@@ -10,8 +10,9 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import timm
 import torch
-import transformers
+from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from dermacube.core.arrays import Floats
 from dermacube.imaging.views import Window, view
@@ -20,10 +21,8 @@ from dermacube.study.fit import has_bfloat16
 
 log = logging.getLogger(__name__)
 
-TEACHER = "facebook/dinov2-small"
 _VIEW_PX = 224
-_SKIN_TINT = (1.1, 0.92, 0.88)  # it has never seen grey skin
-_IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_SKIN_TINT = (1.1, 0.92, 0.88)  # they have never seen grey skin
 
 
 def descriptions(cases: Sequence[Case], windows: Sequence[Window]) -> Floats:
@@ -38,13 +37,26 @@ def descriptions(cases: Sequence[Case], windows: Sequence[Window]) -> Floats:
 
 @torch.no_grad()
 def _describe(case: Case, window: Window) -> Floats:
+    """The transformer's class token and mean patch, then the means of ConvNeXt's last stages."""
     seen = view(case.picture(), window, _VIEW_PX) / 255 * _SKIN_TINT
-    pixels = torch.from_numpy((seen - _IMAGENET_MEAN) / _IMAGENET_SPREAD).permute(2, 0, 1)
-    tokens = _teacher()(pixels[None].to(_teacher().dtype)).last_hidden_state[0].float()
-    return np.concatenate([tokens[0], tokens[1:].mean(0)])
+    pixels = torch.from_numpy((seen - IMAGENET_DEFAULT_MEAN) / IMAGENET_DEFAULT_STD)
+    batch = pixels[None].permute(0, 3, 1, 2).to(_precision())
+    transformer, convnext = _teachers()
+    tokens = transformer.forward_features(batch)[0].float()
+    stages = (stage[0].float().mean((1, 2)) for stage in convnext(batch))
+    return np.concatenate([tokens[0], tokens[1:].mean(0), *stages])
 
 
 @cache
-def _teacher() -> Any:
-    network = transformers.AutoModel.from_pretrained(TEACHER).eval()
-    return network.to(torch.bfloat16 if has_bfloat16() else torch.float32)
+def _teachers() -> list[Any]:
+    teachers = (
+        timm.create_model("vit_small_patch14_dinov2.lvd142m", True, img_size=_VIEW_PX),
+        timm.create_model(
+            "convnext_tiny.in12k_ft_in1k", True, features_only=True, out_indices=(2, 3)
+        ),
+    )
+    return [teacher.eval().to(_precision()) for teacher in teachers]
+
+
+def _precision() -> torch.dtype:
+    return torch.bfloat16 if has_bfloat16() else torch.float32

@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 _RUN = "dermacube-run"
 _STRANGER_BY = 1.15  # than any held-out picture, a photograph may be
-_ZOOMS = (0.9, 1.1)  # the classifiers take turns at a closer and a wider look
+_LOOKS = (0.65, 1.0, 1.55)  # into the lesion, round it, and with its skin
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ def train(data: Path, out: Path, recipe: Recipe, table: Path | None = None) -> M
 
     log.info("Scoring each cancer with the classifier that never saw it, and all held out")
     cancers = [(c, f) for c, f in zip(labelled, folds, strict=True) if c.diagnosis in CANCERS]
-    together = [logits(Ensemble(members), case) for case in held_out]
-    alone = [logits(Ensemble([members[fold]]), case) for case, fold in cancers]
+    together = [logits(Ensemble(members, _LOOKS), case) for case in held_out]
+    alone = [logits(Ensemble([members[fold]], _LOOKS), case) for case, fold in cancers]
     scaling = operating_point.fit_scaling(np.array(together), held_out)
     unseen = [*held_out, *(case for case, _ in cancers)]
     manifest = Manifest(
@@ -93,6 +93,7 @@ def train(data: Path, out: Path, recipe: Recipe, table: Path | None = None) -> M
         scaling=scaling,
         thresholds=operating_point.fit_thresholds(scaling(np.array(together + alone)), unseen),
         trained_on=dict(Counter(map(_credit, taught))),
+        looks=_LOOKS,
     )
     write_learnt(out, taught, held_out, () if recipe.outliner_epochs else read_learnt())
     shutil.rmtree(work / "cache")  # copies of patients' pictures must not travel with a model
@@ -140,10 +141,7 @@ def _classifiers(
         path, examples = out / f"classifier-{fold + 1}.tflite", math.ceil(recipe.epochs * len(kept))
         courses.append(Course(networks.Classifier, lesson, examples, fold, _checkpoint(path), path))
     teach(courses)
-    return tuple(
-        NetworkFile.of(course.out, round(lessons.CLASSIFIER_MARGIN * _ZOOMS[course.seed % 2], 3))
-        for course in courses
-    )
+    return tuple(NetworkFile.of(course.out, lessons.CLASSIFIER_MARGIN) for course in courses)
 
 
 def _checkpoint(network: Path) -> Path:

@@ -12,6 +12,7 @@ from dermacube.core.errors import InputError
 from dermacube.files.photograph import Photograph
 from dermacube.inference.classifier import Ensemble
 from dermacube.inference.models import SHIPPED, Models
+from dermacube.inference.network import TURNS, turn
 from dermacube.pipeline.assessment import assess_file, assess_photograph
 from dermacube.study import metrics
 from dermacube.study.dataset import read_cases
@@ -88,6 +89,12 @@ def test_a_photograph_is_scored_without_millimetres(photo, models):
 def test_turning_a_photograph_hardly_moves_its_score(photo, models):
     upright, turned = (assess(p, models).result for p in (photo, photo.rotate(90, expand=True)))
     assert turned.melanoma_score == pytest.approx(upright.melanoma_score, abs=0.02)
+
+
+def test_the_classifiers_answer_alike_however_a_picture_is_laid_down(photo, models):
+    mask = models.outliner(picture := np.asarray(photo)).mask.view(np.uint8)
+    logits = [models.classifier(turn(picture, *way), turn(mask, *way) > 0)[0] for way in TURNS]
+    assert np.ptp(logits, axis=0).max() < 0.1
 
 
 def test_a_lesion_that_runs_off_a_photograph_is_scored_without_its_size(photo, models):

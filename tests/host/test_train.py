@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 from PIL import Image
 
+from dermacube.core.errors import InputError
 from dermacube.imaging.views import to_network
 from dermacube.inference.models import SHIPPED, Models
 from dermacube.methods.catalogue import METHODS
@@ -55,7 +56,9 @@ def test_a_tiny_model_trains_converts_runs_and_is_evaluated(folder, run, tmp_pat
     assert "already holds" in run("train", folder, "--out", folder, status=1).stderr
 
 
-def test_a_run_resumes_from_what_is_finished_and_keeps_the_shipped_outliner(folder, run, tmp_path):
+def test_a_run_resumes_from_what_is_finished_and_keeps_the_shipped_outliner(
+    folder, run, tmp_path, monkeypatch
+):
     options = ("--out", "m", "--folds", 2, "--epochs", 1)
     (whole := folder / "a.JPG").rename(kept := tmp_path / "kept")
     whole.write_text("cut short")
@@ -67,6 +70,10 @@ def test_a_run_resumes_from_what_is_finished_and_keeps_the_shipped_outliner(fold
     assert Models.load(tmp_path / "m").manifest.outliner == Models.load().manifest.outliner
     (tmp_path / "m/manifest.json").unlink()
     assert "other data or options" in run("train", folder, *options[:-1], 2, status=1).stderr
+    training = pytest.importorskip("dermacube.study.train")
+    monkeypatch.setattr(training, "version", lambda _: "0.0.1")
+    with pytest.raises(InputError, match="another version"):
+        training.train(folder, tmp_path / "m", training.Recipe(1.0, 2, 0.0))
 
 
 def test_sonification_learns_to_hear_what_the_embedding_tells():

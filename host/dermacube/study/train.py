@@ -7,6 +7,7 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
@@ -174,8 +175,11 @@ def _check(
 
 def _claim(work: Path, cases: Sequence[Case], recipe: Recipe) -> None:
     """Checkpoints belong to one run; resuming another's would give a model of neither."""
-    run = repr(([(c.digest(), c.diagnosis, c.lesion) for c in cases], recipe))
+    run = repr(([(c.digest(), c.diagnosis, c.lesion) for c in cases], recipe, version("dermacube")))
     mark, name = work / _RUN, hashlib.sha256(run.encode()).hexdigest()
     if mark.read_text() not in ("", name):
-        raise InputError(f"{work} holds a run with other data or options. Choose another folder.")
+        raise InputError(
+            f"{work} holds a run with other data or options, or by another version of dermacube. "
+            "Choose another folder."
+        )
     mark.write_text(name)
